@@ -1,0 +1,1 @@
+//! Mailbox rings and messages, PDI, CDO and control code of the Ryzen AI NPU.

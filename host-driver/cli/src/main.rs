@@ -1,0 +1,3 @@
+//! The bennu command: run, inspect and assemble Ryzen AI applications.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! A queue API for the Ryzen AI NPU that needs no NPU.

@@ -1,0 +1,1 @@
+//! An open assembler and packager for the Ryzen AI NPU.

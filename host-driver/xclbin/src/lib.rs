@@ -1,0 +1,1 @@
+//! Reads and writes xclbin containers and control-code files.

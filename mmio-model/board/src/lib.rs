@@ -1,0 +1,1 @@
+//! The NPU model and its firmware, wired into one PCI function.

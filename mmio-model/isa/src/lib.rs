@@ -1,0 +1,1 @@
+//! The AIE2 instruction set: decode, encode, print, parse and timing.

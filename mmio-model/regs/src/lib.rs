@@ -1,0 +1,1 @@
+//! Register map, descriptors and geometry of the AIE2 array.

@@ -1,0 +1,1 @@
+//! Register conformance and system tests.
