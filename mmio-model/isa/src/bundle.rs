@@ -17,7 +17,7 @@ pub struct Bundle {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum DecodeError {
     /// The bytes end inside the bundle.
-    #[error("the bundle needs {needed} bytes, but {available} are left")]
+    #[error("the code ends after {available} of the bundle's {needed} bytes")]
     Truncated {
         /// The bundle's size.
         needed: usize,
