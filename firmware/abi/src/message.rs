@@ -1,0 +1,67 @@
+//! Message bodies, byte for byte those of `aie2_msg_priv.h` in amd/xdna-driver.
+
+mod codes;
+mod context;
+mod management;
+
+use zerocopy::{FromBytes, Immutable, IntoBytes};
+
+pub use self::codes::*;
+pub use self::context::*;
+pub use self::management::*;
+
+/// The protocol version, major and minor, that these messages make up.
+pub const PROTOCOL_VERSION: [u32; 2] = [5, 8];
+/// The size in words of the longest request or response.
+pub const MAX_BODY_WORDS: usize = size_of::<ExecuteDpu>() / 4;
+
+/// A message from the host, with the type of its answer.
+pub trait Request: FromBytes + IntoBytes + Immutable {
+    /// The opcode in its header.
+    const OPCODE: Opcode;
+    /// The answer, which starts with a [`Status`].
+    type Response: FromBytes + IntoBytes + Immutable;
+}
+
+macro_rules! requests {
+    ($($opcode:ident: $request:ty => $response:ty,)*) => {
+        $(impl Request for $request {
+            const OPCODE: Opcode = Opcode::$opcode;
+            type Response = $response;
+        })*
+
+        impl Opcode {
+            /// The size of the response. The driver insists on it even when a request fails.
+            pub const fn response_bytes(self) -> usize {
+                match self {
+                    $(Self::$opcode => size_of::<$response>(),)*
+                    _ => size_of::<StatusResponse>(),
+                }
+            }
+        }
+    };
+}
+
+requests! {
+    CREATE_CONTEXT: CreateContext => CreateContextResponse,
+    DESTROY_CONTEXT: DestroyContext => StatusResponse,
+    MAP_HOST_BUFFER: MapHostBuffer => StatusResponse,
+    ASSIGN_MANAGEMENT_PASID: AssignManagementPasid => StatusResponse,
+    SUSPEND: Suspend => StatusResponse,
+    RESUME: Resume => StatusResponse,
+    GET_PROTOCOL_VERSION: GetProtocolVersion => ProtocolVersion,
+    GET_FIRMWARE_VERSION: GetFirmwareVersion => FirmwareVersion,
+    QUERY_ARRAY_VERSION: QueryArrayVersion => ArrayVersion,
+    QUERY_TILE_INFO: QueryTileInfo => TileInfo,
+    SET_RUNTIME_CONFIG: SetRuntimeConfig => StatusResponse,
+    GET_RUNTIME_CONFIG: GetRuntimeConfig => RuntimeConfig,
+    REGISTER_ASYNC_EVENT: RegisterAsyncEvent => AsyncEvent,
+    CONFIGURE_CU: ConfigureCu => StatusResponse,
+    EXECUTE_BUFFER: ExecuteBuffer => StatusResponse,
+    EXECUTE_DPU: ExecuteDpu => StatusResponse,
+    CHAIN_EXECUTE_BUFFER: ChainExecuteBuffer => ChainResponse,
+    CHAIN_EXECUTE_DPU: ChainExecuteDpu => ChainResponse,
+    CHAIN_EXECUTE_NPU: ChainExecuteNpu => ChainResponse,
+    SYNC_BUFFER: SyncBuffer => StatusResponse,
+    CONFIGURE_DEBUG_BUFFER: ConfigureDebugBuffer => StatusResponse,
+}
