@@ -7,7 +7,7 @@ use crate::{
     ResourceUse, Slot, Target,
 };
 
-/// One of the 607 instructions: its encoding, syntax and timing.
+/// One instruction of the set: its encoding, syntax and timing.
 pub struct Spec {
     id: u16,
     /// LLVM's name for it, such as `LDA_dms_spill`. No two are the same.

@@ -10,7 +10,7 @@ fn rng() -> TestRng {
 
 #[test]
 fn the_tables_are_complete() {
-    assert_eq!((Spec::all().len(), Format::all().len()), (607, 78));
+    assert_eq!((Spec::all().len(), Format::all().len()), (608, 78));
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Bytes and assembly from llvm-aie's own tests, which show that the encodings are AMD's.
+//! Bytes from the real compilers, which show that the encodings are AMD's.
 
 use std::io::Write;
 
@@ -27,4 +27,11 @@ fn all_pairs_match_both_ways() {
         assert_eq!(decoded.to_string().to_lowercase(), assembly.to_lowercase());
         assert_eq!(assembly.parse::<Bundle>().unwrap().encode(), bytes, "{assembly}");
     }
+}
+
+/// A function's first bundle in one of AMD's overlays, compiled by Chess.
+#[test]
+fn the_store_slot_can_move_the_stack_pointer() {
+    let bundle = Bundle::decode(&hex::decode("7f484e00654724010e50030b0267").unwrap()).unwrap();
+    assert_eq!(bundle.instructions()[2].to_string(), "padds [sp], #288");
 }
