@@ -13,6 +13,8 @@ enum Piece {
     /// A bundle that has spare bits set, which its assembly cannot express.
     Unusual(Bundle),
     Undecodable(DecodeError),
+    /// What a linker left between the end of one section and the next line.
+    Gap,
     /// Memory that was never written.
     Zeros,
 }
@@ -46,6 +48,7 @@ fn write_listing(out: &mut String, program: &[u8]) -> fmt::Result {
                 write!(out, ".byte {}  // {bundle}, with spare bits set", raw())?
             }
             Piece::Undecodable(error) => write!(out, ".byte {}  // {error}", raw())?,
+            Piece::Gap => write!(out, ".byte {}  // padding", raw())?,
             Piece::Zeros => write!(out, ".org {:#06x}", address + bytes.len())?,
         }
         out.push('\n');
@@ -92,11 +95,13 @@ fn pieces(program: &[u8]) -> impl Iterator<Item = (usize, &[u8], Piece)> {
         let (address, rest) = (next, &program[next..]);
         let size = Format::size_from_first_byte(*rest.first()?).min(rest.len());
         let zeros = rest.iter().take_while(|&&byte| byte == 0).count();
+        let line = FETCH_LINE_BYTES - address % FETCH_LINE_BYTES;
         let (size, piece) = match Bundle::decode(rest) {
             _ if zeros == rest.len() => (zeros, Piece::Zeros),
             // Code resumes at the start of a line, and its first bytes may be zero too.
             _ if zeros >= size => (zeros - (address + zeros) % FETCH_LINE_BYTES, Piece::Zeros),
             Ok(bundle) if bundle.encode() == rest[..size] => (size, Piece::Bundle(bundle)),
+            _ if line < size && rest[..line].ends_with(&[0, 0]) => (line, Piece::Gap),
             Ok(bundle) => (size, Piece::Unusual(bundle)),
             Err(error) => (size, Piece::Undecodable(error)),
         };

@@ -170,6 +170,12 @@ L0010:
 }
 
 #[test]
+fn a_listing_finds_the_code_after_a_gap() {
+    let listing = disassemble(&bytes("done\ndone\n.org 16\npaddb [sp], #32\nnop\nnop"));
+    assert!(listing.contains("// padding\n/* 0010 */  paddb [sp], #32\n"), "{listing}");
+}
+
+#[test]
 fn the_listing_of_any_memory_assembles_back_to_it() {
     let mut rng = TestRng::deterministic_rng(RngAlgorithm::ChaCha);
     for round in 0..200 {
