@@ -16,7 +16,7 @@ use symbols::Symbols;
 pub const MAX_SOURCE_BYTES: usize = 4 << 20;
 
 /// The size of a core's program memory.
-const PROGRAM_MEMORY_BYTES: usize = 16 << 10;
+const PROGRAM_MEMORY_BYTES: usize = bennu_regs::TileKind::Compute.program_bytes() as usize;
 
 /// The core fetches lines of this many bytes, and can jump only to the start of one.
 pub(crate) const FETCH_LINE_BYTES: usize = 16;
