@@ -33,4 +33,4 @@ pub use assembler::{AssemblyError, AssemblyErrorKind, MAX_SOURCE_BYTES, Program,
 pub use bennu_abi::code::txn::Version;
 pub use bennu_xclbin::Convention;
 pub use disassembler::disassemble;
-pub use package::{Endpoint, Overlay, PackError, Script};
+pub use package::{Endpoint, Overlay, PackError, Script, programs_in};

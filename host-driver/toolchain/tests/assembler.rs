@@ -188,3 +188,10 @@ fn the_listing_of_any_memory_assembles_back_to_it() {
         assert_eq!(bytes(&disassemble(&memory)), memory);
     }
 }
+
+#[test]
+fn the_manual_s_example_assembles() {
+    let manual = include_str!("../../../docs/assembly.md");
+    let example = manual.split("```").find_map(|block| block.strip_prefix("asm")).unwrap();
+    assert_eq!(assemble(example).unwrap().label("again"), Some(16));
+}

@@ -1,8 +1,8 @@
 //! What the packager writes, against the addresses and values in AMD's own applications.
 
 use bennu_abi::code::{Operation, Reader};
-use bennu_regs::{Channel, Descriptor, Port, Side, Task, TileCoord};
-use bennu_toolchain::{Convention, Endpoint, Overlay, PackError, Script, Version};
+use bennu_regs::{Channel, Descriptor, Port, Register, Side, Task, TileCoord};
+use bennu_toolchain::{Convention, Endpoint, Overlay, PackError, Script, Version, programs_in};
 use bennu_xclbin::Xclbin;
 
 const SHIM: TileCoord = TileCoord::new(0, 0);
@@ -55,6 +55,17 @@ fn a_core_starts_after_everything_else() {
         (0x23_2000, 1),
     ];
     assert_eq!(writes(&xclbin.pdi_of(&xclbin.kernels[0]).unwrap().image), expected);
+}
+
+#[test]
+fn a_program_is_found_however_it_was_written() {
+    let mut script = Script::new(1).unwrap();
+    script.program(CORE, &[1, 2, 3, 4]).unwrap();
+    script.write(CORE, Register::ProgramMemory(8), 5).unwrap();
+    script.mask_write(CORE, Register::ProgramMemory(0), 0xFF00, 0x0909).unwrap();
+    script.data(TileCoord::new(0, 3), 0, &[6]).unwrap();
+    let expected = [(CORE, vec![1, 9, 3, 4, 0, 0, 0, 0, 5, 0, 0, 0])];
+    assert_eq!(programs_in(&script.to_pdi().unwrap()), Ok(expected.into()));
 }
 
 #[test]

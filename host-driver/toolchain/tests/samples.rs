@@ -2,9 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use bennu_abi::code::{Operation, Reader};
 use bennu_isa::{Bundle, Effect, Instruction, Operand, Register, ResourceUse};
-use bennu_regs::Geometry;
+use bennu_toolchain::programs_in;
 use bennu_toolchain::samples::{Application, Element, Gemm, Neon, stream_copy};
 use bennu_xclbin::Xclbin;
 
@@ -16,13 +15,7 @@ type Code = BTreeMap<usize, Bundle>;
 /// The first core's bundles, by address.
 fn code(application: &Application) -> Code {
     let xclbin = Xclbin::parse(&application.xclbin).unwrap();
-    let mut pdi = xclbin.partition.pdis[0].image.as_slice();
-    let program = Reader::pdi(&mut pdi).unwrap().steps(pdi).find_map(|step| {
-        let Operation::BlockWrite { address, data } = step.unwrap().operation else { return None };
-        (Geometry::PHOENIX.decode(address)?.1 == bennu_regs::Register::ProgramMemory(0))
-            .then_some(data)
-    });
-    let bytes: Vec<u8> = program.unwrap().words(pdi).flat_map(u32::to_le_bytes).collect();
+    let (_, bytes) = programs_in(&xclbin.partition.pdis[0].image).unwrap().pop_first().unwrap();
     let (mut code, mut address) = (Code::new(), 0);
     while let Ok(bundle) = Bundle::decode(&bytes[address..]) {
         code.insert(address, bundle);

@@ -1,6 +1,7 @@
 //! The packager: from a description of tiles to an xclbin and its control code.
 
 mod overlay;
+mod programs;
 mod router;
 mod script;
 
@@ -9,6 +10,7 @@ use bennu_regs::{FieldOverflow, Geometry, Port, Register, TileCoord};
 use bennu_xclbin::XclbinError;
 
 pub use overlay::Overlay;
+pub use programs::programs_in;
 pub use router::Endpoint;
 pub use script::Script;
 
