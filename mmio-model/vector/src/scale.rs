@@ -2,6 +2,9 @@
 
 use crate::value::{W, Width, X, from_lanes, lane};
 
+/// A shift register from here to 63 means -4 to -1 to `vsrs`, as the AIE API allows.
+pub(crate) const FIRST_LEFT_SHIFT: u32 = 60;
+
 /// A value of `crRnd`. Bit 3 chooses rounding to nearest; the other bits say which way a tie goes
 /// or, without bit 3, any inexact value. Silicon treats the six unnamed values by the same rule.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -162,8 +165,9 @@ pub(crate) fn shift_round_saturate<const M: usize, const N: usize>(
     let result = from_lanes(scaling.narrow, |i| {
         let value = lane(source, wide, true, i);
         let (wrapped, exact) = match scaling.shift % 64 {
-            // The AIE API allows shifts down to -4.
-            left @ 60.. => (value << (64 - left), value.saturating_mul(1 << (64 - left))),
+            left @ FIRST_LEFT_SHIFT.. => {
+                (value << (64 - left), value.saturating_mul(1 << (64 - left)))
+            }
             right => (rounding.divide(value, right), rounding.divide(value, right)),
         };
         let clamped = exact.clamp(min, max);

@@ -96,6 +96,12 @@ impl MacControl {
         self.0 & ZERO_FIRST != 0
     }
 
+    /// Whether `acc1` is shifted or negated, which few programs ask for.
+    #[inline(always)]
+    pub(crate) const fn alters_first(self) -> bool {
+        self.0 & (SHIFT_FIRST | NEGATE_FIRST) != 0
+    }
+
     /// How far the bits of `acc1` are shifted left, even if they are a float's.
     #[inline(always)]
     pub(crate) const fn first_shift(self) -> u32 {
