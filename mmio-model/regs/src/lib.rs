@@ -22,6 +22,7 @@ pub mod events;
 mod field;
 mod geometry;
 mod lock;
+pub mod management;
 mod map;
 mod packet;
 mod switch;

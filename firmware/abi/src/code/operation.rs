@@ -223,7 +223,7 @@ struct Place(u32);
 
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:#x} of tile {},{}", self.0 & 0xF_FFFF, self.0 >> 25, self.0 >> 20 & 0x1F)
+        write!(f, "{:#x} of tile ({}, {})", self.0 & 0xF_FFFF, self.0 >> 25, self.0 >> 20 & 0x1F)
     }
 }
 
@@ -246,7 +246,7 @@ impl fmt::Display for Operation {
                 if columns > 1 || rows > 1 {
                     write!(f, "each of {columns} x {rows} tiles from ")?;
                 }
-                write!(f, "tile {column},{row}")
+                write!(f, "tile ({column}, {row})")
             }
             Self::WaitAnyTokens { tokens, columns } => {
                 write!(f, "wait for {tokens} tokens from {columns} columns")
@@ -256,7 +256,7 @@ impl fmt::Display for Operation {
             }
             Self::WriteDescriptor { column, descriptor, buffer, words, .. } => {
                 let [length, offset, ..] = words;
-                write!(f, "write descriptor {descriptor} of tile {column},0: ")?;
+                write!(f, "write descriptor {descriptor} of tile ({column}, 0): ")?;
                 write!(f, "{length} words at buffer {buffer} + {offset:#x}")
             }
             Self::Preempt { level } => write!(f, "preemption point of level {level}"),

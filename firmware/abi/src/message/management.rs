@@ -233,4 +233,28 @@ wire! {
         /// 0 for an array error, 1 for a firmware exception.
         kind: u32,
     }
+
+    /// What starts the report of an [`AsyncEvent`].
+    struct ErrorReport[12] {
+        /// How many [`ArrayError`]s follow.
+        count: u32,
+        /// Zero if that is all of them.
+        result: u32,
+        /// Zero.
+        reserved: u32,
+    }
+
+    /// An error event in an [`ErrorReport`].
+    struct ArrayError[12] {
+        /// The tile's row.
+        row: u8,
+        /// Its physical column.
+        column: u8,
+        /// Zero.
+        padding: u16,
+        /// 0 for a memory module or a memory tile, 1 for a core, 2 for an interface tile.
+        module: u32,
+        /// The event's number in that module.
+        event: u32,
+    }
 }
