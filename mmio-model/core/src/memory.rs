@@ -75,10 +75,10 @@ impl Window {
         (4 + self as u32) * DataMemory::BYTES as u32
     }
 
-    /// The window that holds `address`, if any does.
-    pub fn of(address: u32) -> Option<Self> {
-        let index = address.checked_sub(Self::South.base())? as usize / DataMemory::BYTES;
-        Self::ALL.get(index).copied()
+    /// The window that `address` falls in. Silicon ignores the bits above these two.
+    #[inline(always)]
+    pub const fn of(address: u32) -> Self {
+        Self::ALL[address as usize / DataMemory::BYTES % Self::ALL.len()]
     }
 }
 

@@ -1,0 +1,93 @@
+//! Translates a straight run of bundles into a plain sequence of steps.
+
+use super::order::Backlog;
+use crate::place::Place;
+use crate::sequencer::Sequencer;
+use crate::step::Step;
+use crate::{Fault, PROGRAM_BYTES};
+
+/// A block ends after this many bundles at the latest.
+const MAX_BUNDLES: u32 = 64;
+
+/// All that decides how the code from here is translated. The pipeline is static, so a loop meets
+/// the same few of these again and again.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Situation {
+    pub sequencer: Sequencer,
+    pub backlog: Backlog,
+    /// Blocks are one bundle long, and leave the registers exact.
+    pub stepping: bool,
+}
+
+/// Where a step came from.
+#[derive(Clone, Copy)]
+pub(super) struct Origin {
+    /// The bundles issued in the block before it goes outside the core; negative if an earlier block
+    /// left it over.
+    pub bundle: i16,
+    pub pc: u16,
+}
+
+/// How a block ends.
+pub(super) enum Ending {
+    Onward,
+    /// The way on depends on the value in this place.
+    Question(Place),
+    Fault(Fault),
+}
+
+pub(super) struct Translation {
+    pub steps: Vec<(Step, Origin)>,
+    pub bundles: u32,
+    pub ending: Ending,
+    pub exit: Situation,
+}
+
+impl Situation {
+    pub fn new(sequencer: Sequencer, stepping: bool) -> Self {
+        Self { sequencer, backlog: Backlog::default(), stepping }
+    }
+
+    /// Follows the code, through calls and plain jumps, until the way on depends on a register.
+    pub fn translate(mut self, program: &[u8; PROGRAM_BYTES]) -> Translation {
+        let mut steps = Vec::new();
+        let mut visited = Vec::new();
+        let mut bundles = 0;
+        let limit = if self.stepping { 1 } else { MAX_BUNDLES };
+        let ending = loop {
+            if let Some(question) = self.sequencer.question() {
+                self.backlog.issue(question.step.into_iter().collect());
+                self.backlog.settle(question.answer, &mut sink(&mut steps, bundles));
+                break Ending::Question(question.answer);
+            }
+            if let Some(fault) = self.sequencer.fault(program) {
+                break Ending::Fault(fault);
+            }
+            let pc = self.sequencer.pc();
+            let loops = visited.last() != Some(&pc) && visited.contains(&pc);
+            if bundles == limit || loops {
+                break Ending::Onward;
+            }
+            visited.push(pc);
+            if let Some(bundle) = self.sequencer.issue(program) {
+                self.backlog.issue(bundle.steps);
+            }
+            bundles += 1;
+            self.backlog.age();
+            self.backlog.drain(&mut sink(&mut steps, bundles));
+            if self.stepping {
+                self.backlog.settle_all(&mut sink(&mut steps, bundles));
+            }
+        };
+        Translation { steps, bundles, ending, exit: self }
+    }
+}
+
+/// Collects the steps that are put out after `bundles` bundles.
+fn sink(steps: &mut Vec<(Step, Origin)>, bundles: u32) -> impl FnMut(Step) {
+    move |step| {
+        let bundle = bundles as i16 + step.execution().cycles();
+        let origin = Origin { bundle, pc: step.pc };
+        steps.push((step, origin));
+    }
+}

@@ -1,0 +1,224 @@
+//! Chooses a handler for each operation.
+//!
+//! A handler is the shared definition of an operation with its modes made constant. Those not listed
+//! here get a handler that looks the modes up as it runs.
+
+use std::marker::PhantomData;
+
+use bennu_vector::{FloatOp, FloatShape, LaneOp, MacOp, MacShape, Width as Lane};
+
+use super::thread::{Handler, Kernel, Level, Op, Outcome, Pair};
+use crate::Memories;
+use crate::execute::{self, Operands, mac};
+use crate::operation::{
+    Arithmetic, Condition, Half, Keep, Logic, Memory, Operation, Scalar, Span, Vector,
+};
+use crate::registers::Width;
+
+/// The operations of one unit.
+trait Unit: Copy {
+    fn of(operation: Operation) -> Option<Self>;
+
+    fn run<L: Level>(self, level: L, operands: &mut Operands, memories: &mut Memories) -> Outcome<L>;
+}
+
+macro_rules! unit {
+    ($unit:ident, |$operation:ident, $level:pat_param, $operands:ident, $memories:pat_param| $run:expr) => {
+        impl Unit for $unit {
+            #[inline(always)]
+            fn of(operation: Operation) -> Option<Self> {
+                if let Operation::$unit(operation) = operation { Some(operation) } else { None }
+            }
+
+            #[inline(always)]
+            fn run<L: Level>(self, $level: L, $operands: &mut Operands, $memories: &mut Memories) -> Outcome<L> {
+                let $operation = self;
+                let outcome: Result<(), ()> = $run;
+                if outcome.is_ok() { Outcome::Done } else { Outcome::Interrupted }
+            }
+        }
+    };
+}
+
+unit!(Scalar, |op, _, operands, _| Ok(execute::scalar::execute(op, operands)));
+unit!(Memory, |op, _, operands, memories| execute::memory::execute(op, operands, memories));
+unit!(Vector, |op, level, operands, _| Ok(execute::vector::execute(level, op, operands)));
+
+/// The kernel for any operation of a unit.
+struct Any<U>(PhantomData<U>);
+
+impl<U: Unit> Kernel for Any<U> {
+    #[inline(always)]
+    fn run<L: Level>(level: L, op: &Op<L>, operands: &mut Operands, memories: &mut Memories) -> Outcome<L> {
+        match U::of(op.operation) {
+            Some(operation) => operation.run(level, operands, memories),
+            None => Outcome::Interrupted,
+        }
+    }
+}
+
+/// The kernel for an operation that only the array can complete.
+struct Interrupt;
+
+impl Kernel for Interrupt {
+    #[inline(always)]
+    fn run<L: Level>(_: L, _: &Op<L>, _: &mut Operands, _: &mut Memories) -> Outcome<L> {
+        Outcome::Interrupted
+    }
+}
+
+/// Declares the kernel for one constant operation.
+macro_rules! kernel {
+    ($name:ident, $operation:expr) => {
+        struct $name;
+
+        impl Kernel for $name {
+            #[inline(always)]
+            fn run<L: Level>(level: L, _: &Op<L>, operands: &mut Operands, memories: &mut Memories) -> Outcome<L> {
+                $operation.run(level, operands, memories)
+            }
+        }
+    };
+}
+
+/// Returns a handler made for `$wanted` if it is among the operations listed. `f[a, b]` lists `f(a)`
+/// and `f(b)`.
+macro_rules! specialise {
+    ($wanted:ident; $($make:expr => [$($mode:expr),+]),+ $(,)?) => {$($(
+        if $wanted == $make($mode) {
+            kernel!(Special, $make($mode));
+            return L::handler::<Special>();
+        }
+    )+)+};
+}
+
+pub(super) fn single<L: Level>(operation: Operation) -> Handler<L> {
+    match operation {
+        Operation::Scalar(operation) => scalar(operation),
+        Operation::Memory(operation) => memory(operation),
+        Operation::Vector(operation) => vector(operation),
+        Operation::Exchange(_) => L::handler::<Interrupt>(),
+        // The shape is in a register, so these are only guesses, which the first run corrects.
+        Operation::Mac(op) => multiplier(op, MacShape::Reserved),
+        Operation::FloatMac(op) => float_multiplier(op, FloatShape::Matrix4x8x4),
+    }
+}
+
+/// Joins a vector load or store to the pointer update that nearly always follows it.
+pub(super) fn pair<L: Level>(first: Operation, second: Operation) -> Option<Pair<L>> {
+    kernel!(Load, Memory::LoadVector { half: false });
+    kernel!(Store, Memory::Store(32));
+    kernel!(Advance, Scalar::Move(Width::POINTER));
+    match (Memory::of(first)?, Scalar::of(second)?) {
+        (Memory::LoadVector { half: false }, Scalar::Move(Width::POINTER)) => Some(L::pair::<Load, Advance>()),
+        (Memory::Store(32), Scalar::Move(Width::POINTER)) => Some(L::pair::<Store, Advance>()),
+        _ => None,
+    }
+}
+
+fn scalar<L: Level>(wanted: Scalar) -> Handler<L> {
+    use {Arithmetic::*, Condition::*, Logic::*};
+    specialise!(wanted;
+        Scalar::Move => [Width::WORD, Width::POINTER, Width::MODIFIER],
+        Scalar::Arithmetic => [Add, AddWithCarry, Subtract, SubtractWithBorrow],
+        Scalar::Logic => [And, Or, Xor, Multiply, ShiftArithmetic, ShiftLogical],
+        Scalar::Logic => [Equal, NotEqual, Less, LessUnsigned, AtLeast, AtLeastUnsigned],
+        Scalar::Select => [Zero, NotZero],
+        Scalar::Branch => [Zero, NotZero],
+        std::convert::identity => [Scalar::LoopBack, Scalar::Walk2, Scalar::Walk3],
+    );
+    L::handler::<Any<Scalar>>()
+}
+
+fn memory<L: Level>(wanted: Memory) -> Handler<L> {
+    specialise!(wanted;
+        Memory::Copy => [4, 8, 32, 64, 128],
+        Memory::LoadScalar => [Width::WORD, Width::POINTER, Width::MODIFIER],
+        |signed| Memory::LoadScalar(Width { bits: 8, signed }) => [false, true],
+        |signed| Memory::LoadScalar(Width { bits: 16, signed }) => [false, true],
+        |half| Memory::LoadVector { half } => [false, true],
+        Memory::Store => [4, 16, 32],
+        Memory::StorePart => [1, 2],
+        |high| Memory::Gather { lane: Lane::Bits16, high } => [false, true],
+        |high| Memory::Gather { lane: Lane::Bits32, high } => [false, true],
+    );
+    L::handler::<Any<Memory>>()
+}
+
+fn vector<L: Level>(wanted: Vector) -> Handler<L> {
+    use {Lane::*, LaneOp::*, Span::*};
+    specialise!(wanted;
+        |lane| Vector::Lanes(Add, lane, Keep::Lanes) => [Bits8, Bits16, Bits32],
+        |lane| Vector::Lanes(Sub, lane, Keep::Lanes) => [Bits8, Bits16, Bits32],
+        |op| Vector::Lanes(op, Bits32, Keep::Lanes) => [And, Or],
+        |op| Vector::Lanes(op, Bits8, Keep::Mask) => [SubLt, SubGe, Eqz],
+        |op| Vector::Lanes(op, Bits16, Keep::Mask) => [SubLt, SubGe, Eqz],
+        |op| Vector::Lanes(op, Bits32, Keep::Mask) => [SubLt, SubGe, Eqz],
+        |lane| Vector::Lanes(MaxLt, lane, Keep::Both) => [Bits8, Bits16, Bits32],
+        |lane| Vector::Lanes(MinGe, lane, Keep::Both) => [Bits8, Bits16, Bits32],
+        |op| Vector::FloatLanes(op, Keep::Both) => [FloatOp::MaxLt, FloatOp::MinGe],
+        Vector::Select => [Bits8, Bits16, Bits32],
+        Vector::Broadcast => [Bits8, Bits16, Bits32],
+        Vector::Extract => [Bits8, Bits16, Bits32],
+        Vector::ExtractBroadcast => [Bits8, Bits16, Bits32],
+        Vector::Insert => [Bits8, Bits16, Bits32],
+        |lane| Vector::Push(lane, Half::Low) => [Bits8, Bits16, Bits32],
+        |lane| Vector::Push(lane, Half::High) => [Bits8, Bits16, Bits32],
+        |lane| Vector::Ups(lane, WAndBm) => [Bits16, Bits32],
+        |lane| Vector::Ups(lane, WAndCm) => [Bits8, Bits16],
+        |lane| Vector::Ups(lane, XAndCm) => [Bits16, Bits32],
+        |lane| Vector::Srs(lane, WAndBm) => [Bits16, Bits32],
+        |lane| Vector::Srs(lane, WAndCm) => [Bits8, Bits16],
+        |lane| Vector::Srs(lane, XAndCm) => [Bits16, Bits32],
+        Vector::Pack => [Bits4, Bits8],
+        Vector::Unpack => [Bits4, Bits8],
+        |float| Vector::Clear { float } => [false, true],
+        Vector::Accumulate => [MacOp::Add, MacOp::Sub],
+        Vector::FloatAccumulate => [MacOp::Add, MacOp::Sub],
+        std::convert::identity => [Vector::Shift, Vector::ShiftAlign, Vector::Shuffle],
+        std::convert::identity => [Vector::ToFp32, Vector::ToBf16, Vector::Floor],
+    );
+    L::handler::<Any<Vector>>()
+}
+
+/// Declares the kernels of a multiplier, one for each shape, and the function that picks among them.
+/// Plain `vmac` gets kernels of its own, since it is the inner loop of most programs.
+macro_rules! multiplier {
+    ($pick:ident, $operation:ident, $execute:path, $shapes:ident: $($shape:ident),+ $(,)?) => {
+        fn $pick<L: Level>(op: MacOp, shape: $shapes) -> Handler<L> {
+            match shape {$(
+                $shapes::$shape => {
+                    struct Shaped<const PLAIN: bool>;
+
+                    impl<const PLAIN: bool> Kernel for Shaped<PLAIN> {
+                        #[inline(always)]
+                        fn run<L: Level>(level: L, op: &Op<L>, operands: &mut Operands, _: &mut Memories) -> Outcome<L> {
+                            let kind = match op.operation {
+                                Operation::$operation(kind) if !PLAIN => kind,
+                                _ => MacOp::Mac,
+                            };
+                            let shape = $shapes::decode(mac::configuration(operands));
+                            if shape != $shapes::$shape {
+                                std::hint::cold_path();
+                                return Outcome::Replace($pick(kind, shape));
+                            }
+                            $execute(level, kind, $shapes::$shape, operands);
+                            Outcome::Done
+                        }
+                    }
+
+                    if op == MacOp::Mac { L::handler::<Shaped<true>>() } else { L::handler::<Shaped<false>>() }
+                }
+            )+}
+        }
+    };
+}
+
+multiplier!(float_multiplier, FloatMac, mac::float, FloatShape: Matrix4x8x4, Elements, Reserved);
+multiplier!(multiplier, Mac, mac::integer, MacShape:
+    I8xI4Matrix4x16x8, I8xI8Matrix4x8x8, I8xI8Elements, I8xI8Convolve8Channels,
+    I8xI8Convolve4Channels, I8xI8Convolve, I16xI8Matrix4x4x8, I16xI8Matrix2Channels,
+    I16xI16Matrix4x2x8, I16xI16Elements, WideI16xI8Matrix2x8x8, WideI16xI8Matrix4x8x4,
+    WideI16xI16Matrix2x4x8, WideI16xI16Matrix4x4x4, WideI16xI16Elements, WideI16xI16Convolve,
+    WideI16xI16Complex, WideI32xI16Matrix4x2x4, WideI32xI16Complex, Reserved,
+);
