@@ -104,7 +104,8 @@ impl Core {
         let registers = RegisterFile::new(id);
         let pipeline = engine.0(Sequencer::new(0, registers.get(Register::LE, 0)), 0);
         let program = Box::new([0; _]);
-        let state = State { program, registers, grant: Grant::default(), bundles: 0, skipped: 0, pc: 0 };
+        let state =
+            State { program, registers, grant: Grant::default(), bundles: 0, skipped: 0, pc: 0 };
         Self { engine: engine.clone(), state, pipeline, stepping: false }
     }
 

@@ -117,9 +117,13 @@ pub(crate) enum Exchange {
     /// `pointer, value`.
     WriteRegister,
     /// `latch -> latch, word, srSS0`.
-    ReadStream { blocking: bool },
+    ReadStream {
+        blocking: bool,
+    },
     /// `word, tlast`, and `-> srMS0` if it does not block.
-    WriteStream { blocking: bool },
+    WriteStream {
+        blocking: bool,
+    },
     /// `crSCDEn -> x`, or `-> cm` with the other half zero.
     ReadCascade(Option<Half>),
     /// `x, crMCDEn`.

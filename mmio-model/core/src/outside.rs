@@ -31,7 +31,11 @@ impl Outside for Memories<'_> {
     fn line(&mut self, address: u32, _store: bool) -> Result<&mut Line, ()> {
         let memory = self[Window::of(address) as usize].as_deref_mut().ok_or(())?;
         let index = line_index(address);
-        if memory.guards[index] == 0 { Ok(&mut memory.bytes.as_chunks_mut().0[index]) } else { Err(()) }
+        if memory.guards[index] == 0 {
+            Ok(&mut memory.bytes.as_chunks_mut().0[index])
+        } else {
+            Err(())
+        }
     }
 
     #[inline(always)]

@@ -123,7 +123,12 @@ fn moment(cycle: u64, phases: i16) -> usize {
 }
 
 impl Flight {
-    fn perform(&self, event: Event, state: &mut State, memories: &mut Memories) -> Result<(), Stop> {
+    fn perform(
+        &self,
+        event: Event,
+        state: &mut State,
+        memories: &mut Memories,
+    ) -> Result<(), Stop> {
         let registers = &mut state.registers;
         match event {
             Event::Read(index) => {
@@ -153,7 +158,12 @@ impl Flight {
     }
 }
 
-fn perform(step: &Step, slots: &Slots, state: &mut State, memories: &mut Memories) -> Result<(), Stop> {
+fn perform(
+    step: &Step,
+    slots: &Slots,
+    state: &mut State,
+    memories: &mut Memories,
+) -> Result<(), Stop> {
     Negotiation::run(memories, &mut state.grant, |outside| {
         execute(Plain, step.operation, slots, &mut state.registers, outside)
     })

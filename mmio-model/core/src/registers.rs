@@ -24,7 +24,8 @@ pub(crate) struct RegisterFile {
 impl RegisterFile {
     /// The registers of a core that has just been powered up.
     pub fn new(core_id: u32) -> Box<Self> {
-        let mut file = Box::new(Self { units: [W::ZERO; _], decompressor: Decompressor::default() });
+        let mut file =
+            Box::new(Self { units: [W::ZERO; _], decompressor: Decompressor::default() });
         file.set_scalar(Place::ONE.offset, 1);
         file.set(Register::CORE_ID, 0, core_id);
         file.reset();
@@ -134,6 +135,10 @@ impl Width {
     #[inline(always)]
     pub const fn fit(self, value: u32) -> u32 {
         let spare = 32 - self.bits;
-        if self.signed { ((value << spare) as i32 >> spare) as u32 } else { value << spare >> spare }
+        if self.signed {
+            ((value << spare) as i32 >> spare) as u32
+        } else {
+            value << spare >> spare
+        }
     }
 }

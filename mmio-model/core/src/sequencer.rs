@@ -5,7 +5,7 @@
 
 use bennu_isa::{Bundle, Register};
 
-use crate::lower::{Flow, Lowered, LoopSetup, lower};
+use crate::lower::{Flow, LoopSetup, Lowered, lower};
 use crate::operation::Scalar;
 use crate::place::Place;
 use crate::registers::Width;

@@ -66,6 +66,18 @@ pub enum ControlOperation {
     Reserved,
 }
 
+impl ControlOperation {
+    /// The operation that the header's two-bit field names.
+    pub const fn from_bits(bits: u32) -> Self {
+        match bits {
+            0 => Self::Write,
+            1 => Self::Read,
+            2 => Self::WriteWithReturn,
+            _ => Self::Reserved,
+        }
+    }
+}
+
 /// The word after a control packet's [`PacketHeader`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ControlHeader {
@@ -90,12 +102,7 @@ impl ControlHeader {
         Self {
             offset: Self::OFFSET.get(word),
             words: Self::EXTRA_WORDS.get(word) as u8 + 1,
-            operation: match Self::OPERATION.get(word) {
-                0 => ControlOperation::Write,
-                1 => ControlOperation::Read,
-                2 => ControlOperation::WriteWithReturn,
-                _ => ControlOperation::Reserved,
-            },
+            operation: ControlOperation::from_bits(Self::OPERATION.get(word)),
             response_id: Self::RESPONSE_ID.get(word) as u8,
         }
     }

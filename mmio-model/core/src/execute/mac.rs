@@ -1,8 +1,6 @@
 //! The multiplier and the accumulator adder.
 
-use bennu_vector::{
-    Addends, Datapath, FloatFlags, FloatShape, MacOp, MacShape, Sparse, W, X, Y,
-};
+use bennu_vector::{Addends, Datapath, FloatFlags, FloatShape, MacOp, MacShape, Sparse, W, X, Y};
 
 use super::Operands;
 
@@ -64,7 +62,10 @@ pub(super) fn accumulate_float(unit: impl Datapath, op: MacOp, operands: &mut Op
 
 /// Writes a float result and raises its flags, which are nearly always masked off.
 #[inline(always)]
-pub(super) fn set_float<const N: usize>(operands: &mut Operands, (value, flags): ([W; N], FloatFlags)) {
+pub(super) fn set_float<const N: usize>(
+    operands: &mut Operands,
+    (value, flags): ([W; N], FloatFlags),
+) {
     operands.set_vector(0, value);
     if flags != FloatFlags::NONE {
         operands.raise(1, flags.bits());

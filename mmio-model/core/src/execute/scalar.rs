@@ -20,7 +20,11 @@ pub(crate) fn execute(operation: Scalar, operands: &mut Operands) {
             result
         }
         Scalar::Select(condition) => {
-            if condition.holds(operands.scalar(2)) { a } else { operands.scalar(1) }
+            if condition.holds(operands.scalar(2)) {
+                a
+            } else {
+                operands.scalar(1)
+            }
         }
         Scalar::DivideStep => {
             let (quotient, remainder) = divide_step(a, operands.scalar(1), operands.scalar(2));
@@ -28,10 +32,15 @@ pub(crate) fn execute(operation: Scalar, operands: &mut Operands) {
             return operands.set_scalar(1, quotient);
         }
         Scalar::Branch(condition) => {
-            if condition.holds(a) { operands.scalar_or_immediate(1) } else { NOT_TAKEN }
+            if condition.holds(a) {
+                operands.scalar_or_immediate(1)
+            } else {
+                NOT_TAKEN
+            }
         }
         Scalar::LoopBack => {
-            let (answer, count) = if a == 1 { (NOT_TAKEN, a) } else { (operands.scalar(1), a.wrapping_sub(1)) };
+            let (answer, count) =
+                if a == 1 { (NOT_TAKEN, a) } else { (operands.scalar(1), a.wrapping_sub(1)) };
             operands.set_scalar(1, count);
             answer
         }
@@ -40,14 +49,14 @@ pub(crate) fn execute(operation: Scalar, operands: &mut Operands) {
         Scalar::Raise => return operands.raise(0, a),
         Scalar::PacketHeader => {
             let core = operands.scalar(1);
-            let kind = operands.slots.immediate as u8;
-            let tag = PacketTag { id: a as u8, kind, ..PacketTag::default() };
+            let packet_type = operands.slots.immediate as u8;
+            let tag = PacketTag { id: a as u8, packet_type, ..PacketTag::default() };
             PacketHeader { tag, source: TileCoord::new((core >> 16) as u8, core as u8) }.encode()
         }
         Scalar::ControlHeader { extra_words, operation } => ControlHeader {
             offset: a,
             words: extra_words + 1,
-            operation: ControlOperation::from_bits(operation),
+            operation: ControlOperation::from_bits(operation.into()),
             response_id: operands.scalar(1) as u8,
         }
         .encode(),

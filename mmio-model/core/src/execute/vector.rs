@@ -31,7 +31,9 @@ pub(crate) fn execute(unit: impl Datapath, operation: Vector, operands: &mut Ope
         Vector::ExtractBroadcast(lane) => {
             unit.extract_broadcast(lane, a, operands.scalar_or_immediate(1))
         }
-        Vector::Insert(lane) => unit.insert(lane, a, operands.scalar(1), element(operands, 2, lane)),
+        Vector::Insert(lane) => {
+            unit.insert(lane, a, operands.scalar(1), element(operands, 2, lane))
+        }
         Vector::Push(lane, Half::Low) => unit.push_low(lane, a, element(operands, 1, lane)),
         Vector::Push(lane, Half::High) => unit.push_high(lane, a, element(operands, 1, lane)),
         Vector::Shift => unit.shift(a, b, operands.scalar(2)),
@@ -52,7 +54,8 @@ pub(crate) fn execute(unit: impl Datapath, operation: Vector, operands: &mut Ope
         Vector::ToFp32 => unit.to_fp32(narrow),
         Vector::ToBf16 => {
             let rounding = Rounding::from_bits(operands.scalar(1));
-            let (value, flags) = unit.to_bf16(rounding, a, FloatFlags::from_bits(operands.scalar(2)));
+            let (value, flags) =
+                unit.to_bf16(rounding, a, FloatFlags::from_bits(operands.scalar(2)));
             return mac::set_float(operands, ([value], flags));
         }
         Vector::Floor => {
@@ -101,7 +104,8 @@ fn ups<const N: usize, const M: usize>(unit: impl Datapath, lane: Lane, operands
 #[inline(always)]
 fn srs<const M: usize, const N: usize>(unit: impl Datapath, lane: Lane, operands: &mut Operands) {
     let rounding = Rounding::from_bits(operands.scalar(4));
-    let (result, overflow) = unit.srs::<M, N>(scaling(lane, operands), rounding, operands.vector(0));
+    let (result, overflow) =
+        unit.srs::<M, N>(scaling(lane, operands), rounding, operands.vector(0));
     operands.set_vector(0, result);
     operands.raise(1, overflow.into());
 }

@@ -51,7 +51,8 @@ impl<L> Library<L> {
         let mut recent = self.recent.lock().unwrap_or_else(PoisonError::into_inner);
         let known = recent.iter().position(|code| code.program == *program);
         let code = known.and_then(|index| recent.remove(index));
-        let code = code.unwrap_or_else(|| Arc::new(Code { program: *program, blocks: Mutex::default() }));
+        let code =
+            code.unwrap_or_else(|| Arc::new(Code { program: *program, blocks: Mutex::default() }));
         recent.truncate(MAX_PROGRAMS - 1);
         recent.push_front(code.clone());
         code
@@ -73,7 +74,8 @@ impl<L: Level> Block<L> {
     fn new(entry: Situation, program: &[u8; PROGRAM_BYTES]) -> Self {
         let translation = entry.clone().translate(program);
         let steps = translation.steps.iter();
-        let ops: Vec<_> = steps.clone().map(|(step, _)| (step.operation, Slots::of(step))).collect();
+        let ops: Vec<_> =
+            steps.clone().map(|(step, _)| (step.operation, Slots::of(step))).collect();
         Self {
             thread: Thread::new(&ops, handlers::single, handlers::pair),
             origins: steps.map(|&(_, origin)| origin).collect(),
@@ -90,8 +92,13 @@ impl<L: Level> Block<L> {
 fn only_reads(operation: Operation) -> bool {
     use Memory::{Copy, Gather, LoadScalar, LoadVector};
     match operation {
-        Operation::Memory(access) => matches!(access, Copy(_) | LoadScalar(_) | LoadVector { .. } | Gather { .. }),
+        Operation::Memory(access) => {
+            matches!(access, Copy(_) | LoadScalar(_) | LoadVector { .. } | Gather { .. })
+        }
         Operation::Exchange(exchange) => exchange == Exchange::ReadRegister,
-        Operation::Scalar(_) | Operation::Vector(_) | Operation::Mac(_) | Operation::FloatMac(_) => true,
+        Operation::Scalar(_)
+        | Operation::Vector(_)
+        | Operation::Mac(_)
+        | Operation::FloatMac(_) => true,
     }
 }

@@ -19,7 +19,12 @@ use crate::registers::Width;
 trait Unit: Copy {
     fn of(operation: Operation) -> Option<Self>;
 
-    fn run<L: Level>(self, level: L, operands: &mut Operands, memories: &mut Memories) -> Outcome<L>;
+    fn run<L: Level>(
+        self,
+        level: L,
+        operands: &mut Operands,
+        memories: &mut Memories,
+    ) -> Outcome<L>;
 }
 
 macro_rules! unit {
@@ -31,7 +36,12 @@ macro_rules! unit {
             }
 
             #[inline(always)]
-            fn run<L: Level>(self, $level: L, $operands: &mut Operands, $memories: &mut Memories) -> Outcome<L> {
+            fn run<L: Level>(
+                self,
+                $level: L,
+                $operands: &mut Operands,
+                $memories: &mut Memories,
+            ) -> Outcome<L> {
                 let $operation = self;
                 let outcome: Result<(), ()> = $run;
                 if outcome.is_ok() { Outcome::Done } else { Outcome::Interrupted }
@@ -49,7 +59,12 @@ struct Any<U>(PhantomData<U>);
 
 impl<U: Unit> Kernel for Any<U> {
     #[inline(always)]
-    fn run<L: Level>(level: L, op: &Op<L>, operands: &mut Operands, memories: &mut Memories) -> Outcome<L> {
+    fn run<L: Level>(
+        level: L,
+        op: &Op<L>,
+        operands: &mut Operands,
+        memories: &mut Memories,
+    ) -> Outcome<L> {
         match U::of(op.operation) {
             Some(operation) => operation.run(level, operands, memories),
             None => Outcome::Interrupted,
@@ -74,7 +89,12 @@ macro_rules! kernel {
 
         impl Kernel for $name {
             #[inline(always)]
-            fn run<L: Level>(level: L, _: &Op<L>, operands: &mut Operands, memories: &mut Memories) -> Outcome<L> {
+            fn run<L: Level>(
+                level: L,
+                _: &Op<L>,
+                operands: &mut Operands,
+                memories: &mut Memories,
+            ) -> Outcome<L> {
                 $operation.run(level, operands, memories)
             }
         }
@@ -110,7 +130,9 @@ pub(super) fn pair<L: Level>(first: Operation, second: Operation) -> Option<Pair
     kernel!(Store, Memory::Store(32));
     kernel!(Advance, Scalar::Move(Width::POINTER));
     match (Memory::of(first)?, Scalar::of(second)?) {
-        (Memory::LoadVector { half: false }, Scalar::Move(Width::POINTER)) => Some(L::pair::<Load, Advance>()),
+        (Memory::LoadVector { half: false }, Scalar::Move(Width::POINTER)) => {
+            Some(L::pair::<Load, Advance>())
+        }
         (Memory::Store(32), Scalar::Move(Width::POINTER)) => Some(L::pair::<Store, Advance>()),
         _ => None,
     }

@@ -110,9 +110,11 @@ impl<L: Level> Fast<L> {
             self.node_of.clear();
             self.spin.restart(self.clock);
         }
-        let block = self.code.get_or_insert_with(|| self.library.code(&state.program)).block(situation);
+        let block =
+            self.code.get_or_insert_with(|| self.library.code(&state.program)).block(situation);
         *self.node_of.entry(Arc::as_ptr(&block).addr()).or_insert_with(|| {
-            let decider = if let Ending::Question(place) = block.ending { place } else { Place::ZERO };
+            let decider =
+                if let Ending::Question(place) = block.ending { place } else { Place::ZERO };
             self.nodes.push(Node { block, decider: decider.offset, successors: Vec::new() });
             self.nodes.len() - 1
         })
@@ -170,7 +172,14 @@ impl<L: Level> Fast<L> {
     }
 
     /// Runs blocks from operation `done` of `node` until the core must stop, and leaves both there.
-    fn run_from(&mut self, node: &mut usize, done: &mut usize, state: &mut State, memories: &mut Memories, limit: u64) -> Stop {
+    fn run_from(
+        &mut self,
+        node: &mut usize,
+        done: &mut usize,
+        state: &mut State,
+        memories: &mut Memories,
+        limit: u64,
+    ) -> Stop {
         let began = state.bundles;
         let mut stale = self.is_stale(*node);
         let mut spinning = false;

@@ -117,7 +117,8 @@ impl Backlog {
             if step.outputs.iter().any(|output| output.port.is_some()) {
                 for entry in self.entries.iter_mut().filter(|entry| !entry.is_over()) {
                     step.collide_with(&mut entry.step);
-                    entry.writes |= entry.step.outputs.iter().fold(0, |all, it| all | summary(it.place));
+                    entry.writes |=
+                        entry.step.outputs.iter().fold(0, |all, it| all | summary(it.place));
                 }
             }
             let collided = step.outputs.iter().position(|it| it.landing == Landing::Collided);
@@ -253,7 +254,11 @@ impl Backlog {
         let Input { place, time } = step.inputs[input];
         let copy = self.temporary(place.bytes);
         step.inputs[input].place = copy;
-        let take = Step::new(Memory::Copy(place.bytes), &[Input { place, time }], &[Output::new(copy, time)]);
+        let take = Step::new(
+            Memory::Copy(place.bytes),
+            &[Input { place, time }],
+            &[Output::new(copy, time)],
+        );
         self.entries.splice(index..=index, [take, step].map(Entry::new));
     }
 

@@ -34,9 +34,16 @@ impl SpinWatch {
 
     /// Called at the start of each block while watching. Returns the length of a pass, once one has
     /// changed nothing.
-    pub fn period(&mut self, block: usize, entry: &Situation, clock: u64, file: &RegisterFile) -> Option<u64> {
+    pub fn period(
+        &mut self,
+        block: usize,
+        entry: &Situation,
+        clock: u64,
+        file: &RegisterFile,
+    ) -> Option<u64> {
         let registers = || {
-            let in_flight = entry.backlog.temporaries().flat_map(|it| file.units(it.offset, it.end()));
+            let in_flight =
+                entry.backlog.temporaries().flat_map(|it| file.units(it.offset, it.end()));
             file.units(0, FIRST_TEMPORARY).iter().chain(in_flight)
         };
         match self.sample {

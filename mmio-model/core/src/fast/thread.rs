@@ -15,7 +15,12 @@ use crate::registers::RegisterFile;
 
 /// What a handler does, short of going on to the next.
 pub(super) trait Kernel {
-    fn run<L: Level>(level: L, op: &Op<L>, operands: &mut Operands, memories: &mut Memories) -> Outcome<L>;
+    fn run<L: Level>(
+        level: L,
+        op: &Op<L>,
+        operands: &mut Operands,
+        memories: &mut Memories,
+    ) -> Outcome<L>;
 }
 
 /// How a [`Kernel`] ended.
@@ -69,11 +74,17 @@ impl<L: Level> Op<L> {
     /// # Safety
     /// `op` points into a [`Thread`].
     #[inline(always)]
-    unsafe fn enter(level: L, op: *const Self, file: &mut RegisterFile, memories: &mut Memories) -> *const Self {
+    unsafe fn enter(
+        level: L,
+        op: *const Self,
+        file: &mut RegisterFile,
+        memories: &mut Memories,
+    ) -> *const Self {
         // SAFETY: `op` is valid, and `entry` only ever holds an `Entry<L>`. The last operation of a
         // thread holds `finish`, and `level` proves the features that any other needs.
         unsafe {
-            let entry = std::mem::transmute::<*mut (), Entry<L>>((*op).entry.load(Ordering::Relaxed));
+            let entry =
+                std::mem::transmute::<*mut (), Entry<L>>((*op).entry.load(Ordering::Relaxed));
             entry(level, op, file, memories)
         }
     }
@@ -83,7 +94,12 @@ impl<L: Level> Op<L> {
     /// # Safety
     /// `op` points into a [`Thread`], before its last operation.
     #[inline(always)]
-    unsafe fn perform<K: Kernel>(level: L, op: *const Self, file: &mut RegisterFile, memories: &mut Memories) -> Outcome<L> {
+    unsafe fn perform<K: Kernel>(
+        level: L,
+        op: *const Self,
+        file: &mut RegisterFile,
+        memories: &mut Memories,
+    ) -> Outcome<L> {
         // SAFETY: the caller's promise.
         let op = unsafe { &*op };
         let outcome = K::run(level, op, &mut Operands { slots: &op.slots, file }, memories);
@@ -111,11 +127,19 @@ impl<L: Level> Thread<L> {
 
     /// Runs from operation `first`. Returns the one that was interrupted, if any was.
     #[inline(always)]
-    pub fn run(&self, level: L, first: usize, file: &mut RegisterFile, memories: &mut Memories) -> Option<(usize, &Op<L>)> {
+    pub fn run(
+        &self,
+        level: L,
+        first: usize,
+        file: &mut RegisterFile,
+        memories: &mut Memories,
+    ) -> Option<(usize, &Op<L>)> {
         let rest = &self.ops[first..];
         assert!(!rest.is_empty());
         // SAFETY: the pointer is into this thread, and so is the one that comes back.
-        let done = unsafe { Op::enter(level, rest.as_ptr(), file, memories).offset_from_unsigned(rest.as_ptr()) };
+        let done = unsafe {
+            Op::enter(level, rest.as_ptr(), file, memories).offset_from_unsigned(rest.as_ptr())
+        };
         (done + 1 < rest.len()).then(|| (first + done, &rest[done]))
     }
 }
@@ -172,4 +196,7 @@ level!(Portable);
 #[cfg(target_arch = "x86_64")]
 level!(bennu_vector::Avx2, "avx2,fma,bmi2");
 #[cfg(target_arch = "x86_64")]
-level!(bennu_vector::Avx512, "avx2,fma,bmi2,avx512f,avx512bw,avx512dq,avx512vl,avx512vbmi,avx512vnni");
+level!(
+    bennu_vector::Avx512,
+    "avx2,fma,bmi2,avx512f,avx512bw,avx512dq,avx512vl,avx512vbmi,avx512vnni"
+);

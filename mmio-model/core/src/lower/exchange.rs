@@ -23,9 +23,13 @@ impl Lowering<'_> {
         let immediate = self.immediate("lock") + self.immediate("imm");
         let (time, step) = match self.instruction.spec.effect {
             Effect::Lock => {
-                let operation = if words[0] == "acq" { Exchange::Acquire } else { Exchange::Release };
+                let operation =
+                    if words[0] == "acq" { Exchange::Acquire } else { Exchange::Release };
                 let condition = if self.has("cond") { self.read("cond") } else { ONE };
-                (LOCK, self.step(operation, &[self.read("lock"), self.read("value"), condition], &[]))
+                (
+                    LOCK,
+                    self.step(operation, &[self.read("lock"), self.read("value"), condition], &[]),
+                )
             }
             Effect::TileLoad => (
                 Time::new(self.memory_cycle(false), Phase::Read),
@@ -45,10 +49,14 @@ impl Lowering<'_> {
                 let word = self.outgoing_word(words);
                 let last = if words.contains(&"tlast") { ONE } else { self.read("tlast") };
                 let status = (!blocking).then(|| self.write_implicit(Register::SR_MS0));
-                (SEND, self.step(Exchange::WriteStream { blocking }, &[word, last], status.as_slice()))
+                (
+                    SEND,
+                    self.step(Exchange::WriteStream { blocking }, &[word, last], status.as_slice()),
+                )
             }
             Effect::CascadeIn => {
-                let half = words.get(1).map(|&half| if half == "lo" { Half::Low } else { Half::High });
+                let half =
+                    words.get(1).map(|&half| if half == "lo" { Half::Low } else { Half::High });
                 let enabled = self.control(Register::CR_SCD_EN);
                 (RECEIVE, self.step(Exchange::ReadCascade(half), &[enabled], &[self.write("dst")]))
             }
@@ -71,8 +79,12 @@ impl Lowering<'_> {
         let (operation, inputs) = match words.get(1) {
             Some(&"ph") => (Scalar::PacketHeader, [self.read("id"), at_issue(Register::CORE_ID)]),
             Some(&"cph") => {
-                let (extra_words, operation) = (self.immediate("nw") as u8, self.immediate("op") as u8);
-                (Scalar::ControlHeader { extra_words, operation }, [self.read("addr"), self.read("id")])
+                let (extra_words, operation) =
+                    (self.immediate("nw") as u8, self.immediate("op") as u8);
+                (
+                    Scalar::ControlHeader { extra_words, operation },
+                    [self.read("addr"), self.read("id")],
+                )
             }
             _ => return self.read("src"),
         };

@@ -32,14 +32,18 @@ impl Lowering<'_> {
                 self.load(Memory::LoadVector { half: true }, Output { place, ..mask });
             }
             ["vlda" | "vldb"] => self.load(Memory::LoadVector { half: false }, self.write("dst")),
-            ["vlda" | "vldb", "128"] => self.load(Memory::LoadVector { half: true }, self.write("dst")),
+            ["vlda" | "vldb", "128"] => {
+                self.load(Memory::LoadVector { half: true }, self.write("dst"))
+            }
             ["vldb", entries, half @ ("lo" | "hi")] => {
                 let gather = Memory::Gather { lane: lane_named(entries), high: half == "hi" };
                 let outside = Some(Time::new(self.memory_cycle(false), Phase::Read));
                 self.step(gather, &[self.read("src")], &[self.write("dst")]).outside = outside;
             }
             ["vldb", "compr", action] => self.compressed(action, Compression::Bytes),
-            ["vldb", "sparse", action, "16"] => self.compressed(action, Compression::SparseHalfWords),
+            ["vldb", "sparse", action, "16"] => {
+                self.compressed(action, Compression::SparseHalfWords)
+            }
             ["vldb", "sparse", action, _] => self.compressed(action, Compression::SparseBytes),
             ["vlda" | "vldb", ref conversion @ ..] => {
                 let (loaded, source) = self.latch(LINE, self.memory_cycle(false));
@@ -53,7 +57,10 @@ impl Lowering<'_> {
             ["st", kind] => {
                 let (loaded, word) = self.latch(4, self.memory_cycle(false));
                 self.load(Memory::LoadScalar(Width::WORD), loaded);
-                self.store(Memory::StorePart(width_named(kind).bits / 8), &[self.read("src"), word]);
+                self.store(
+                    Memory::StorePart(width_named(kind).bits / 8),
+                    &[self.read("src"), word],
+                );
             }
             ["vst", "128"] => self.store(Memory::Store(LINE / 2), &[self.read("src")]),
             ["vst", ref conversion @ ..] => {
@@ -113,7 +120,8 @@ impl Lowering<'_> {
 
     fn add_to_pointer(&mut self, modifier: Input, immediate: u32) {
         let (pointer, add) = (self.pointer(), Scalar::Move(Width::POINTER));
-        self.step(add, &[at_issue(pointer), modifier], &[written_at_issue(pointer)]).immediate = immediate;
+        self.step(add, &[at_issue(pointer), modifier], &[written_at_issue(pointer)]).immediate =
+            immediate;
     }
 
     /// A load through the decompressor. It is timed as a whole by `dp`, which chains one to the next.
@@ -129,7 +137,8 @@ impl Lowering<'_> {
                     [mask, data] => (self.write_part("dst", data), self.write_part("dst", mask)),
                     _ => (self.write("dst"), Output::new(Place::SINK, moved.time)),
                 };
-                let flags = [Register::SR_COMPR_UF, Register::SR_SPARSE_OF].map(|it| sticky_at(it, time));
+                let flags =
+                    [Register::SR_COMPR_UF, Register::SR_SPARSE_OF].map(|it| sticky_at(it, time));
                 let read = Memory::ReadStream { compression, pop: action == "pop" };
                 self.step(read, &[pointer, position], &[data, mask, moved, flags[0], flags[1]])
             }

@@ -89,11 +89,14 @@ fn address_after(program: &[u8], address: u32, bundles: u8) -> u32 {
 
 fn loop_setup(steps: &[Step]) -> LoopSetup {
     let writer = |register| {
-        let writes = |step: &&Step| step.outputs.iter().any(|it| Some(it.place) == Place::of(register));
+        let writes =
+            |step: &&Step| step.outputs.iter().any(|it| Some(it.place) == Place::of(register));
         steps.iter().rfind(writes)
     };
     let constant = |step: &Step| match step.operation {
-        Operation::Scalar(Scalar::Move(width)) if step.inputs.iter().all(|it| it.place == Place::ZERO) => {
+        Operation::Scalar(Scalar::Move(width))
+            if step.inputs.iter().all(|it| it.place == Place::ZERO) =>
+        {
             Some(width.fit(step.immediate))
         }
         _ => None,
@@ -106,8 +109,15 @@ fn loop_setup(steps: &[Step]) -> LoopSetup {
 
 impl Lowering<'_> {
     /// Adds a step, and returns it for its immediate and its time outside.
-    fn step(&mut self, operation: impl Into<Operation>, inputs: &[Input], outputs: &[Output]) -> &mut Step {
-        self.bundle.steps.push_mut(Step { pc: self.pc as u16, ..Step::new(operation, inputs, outputs) })
+    fn step(
+        &mut self,
+        operation: impl Into<Operation>,
+        inputs: &[Input],
+        outputs: &[Output],
+    ) -> &mut Step {
+        self.bundle
+            .steps
+            .push_mut(Step { pc: self.pc as u16, ..Step::new(operation, inputs, outputs) })
     }
 
     /// The table has a row that this module does not know.
@@ -132,11 +142,18 @@ mod tests {
         };
         for spec in Spec::all().iter().filter(|spec| !spec.is_nop()).flat_map(|spec| [spec; 20]) {
             let instruction = Instruction::random(spec, &mut random);
-            let lowered = lower(&Bundle::new(&[instruction]).unwrap(), &[], 0, Place::jump_target(0));
-            assert!(!lowered.steps.is_empty() || matches!(lowered.flow, Flow::Jump(_)), "{instruction}");
+            let lowered =
+                lower(&Bundle::new(&[instruction]).unwrap(), &[], 0, Place::jump_target(0));
+            assert!(
+                !lowered.steps.is_empty() || matches!(lowered.flow, Flow::Jump(_)),
+                "{instruction}"
+            );
             for step in &lowered.steps {
                 let execution = step.execution();
-                assert!(step.outputs.iter().all(|output| output.time >= execution), "{instruction}");
+                assert!(
+                    step.outputs.iter().all(|output| output.time >= execution),
+                    "{instruction}"
+                );
                 assert!(step.outside.is_none_or(|time| time == execution), "{instruction}");
                 assert!(step.last() <= Time::new(PIPELINE_CYCLES, Phase::Stall), "{instruction}");
             }

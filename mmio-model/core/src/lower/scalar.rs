@@ -37,7 +37,9 @@ impl Lowering<'_> {
                 let outputs = [result, self.write_implicit(Register::SR_CARRY)];
                 self.step(Scalar::Arithmetic(op), &[a, b, carry], &outputs)
             }
-            [word] if let Some(op) = logic(word) => self.step(Scalar::Logic(op), &[a, b], &[result]),
+            [word] if let Some(op) = logic(word) => {
+                self.step(Scalar::Logic(op), &[a, b], &[result])
+            }
             _ => self.unknown(),
         };
         step.immediate = immediate;
@@ -51,9 +53,11 @@ impl Lowering<'_> {
             self.bundle.flow = Flow::Jump(address);
         } else {
             // A jump with no condition tests the constant zero.
-            let condition = if word.starts_with("jnz") { Condition::NotZero } else { Condition::Zero };
+            let condition =
+                if word.starts_with("jnz") { Condition::NotZero } else { Condition::Zero };
             let outcome = Output::new(outcome, Time::new(1, Phase::Write));
-            self.step(Scalar::Branch(condition), &[self.read("a"), target], &[outcome]).immediate = address;
+            self.step(Scalar::Branch(condition), &[self.read("a"), target], &[outcome]).immediate =
+                address;
             self.bundle.flow = Flow::Branch;
         }
         if word == "jl" {

@@ -21,8 +21,9 @@ impl Lowering<'_> {
                 return self.convert(&conversion, self.read("src"), self.write("dst"));
             }
             ["vfloor", ..] => {
-                let inputs = [self.read("src"), self.read("shift"), self.control(Register::CR_F2_I_MASK)];
-                let outputs = [self.write("dst"), self.sticky(Register::SR_F2_I_FLAGS)];
+                let inputs =
+                    [self.read("src"), self.read("shift"), self.control(Register::CR_F2I_MASK)];
+                let outputs = [self.write("dst"), self.sticky(Register::SR_F2I_FLAGS)];
                 self.step(Vector::Floor, &inputs, &outputs);
                 return;
             }
@@ -31,12 +32,16 @@ impl Lowering<'_> {
             ["vsel", _] => (Vector::Select(lane()), &[s1, s2, self.read("sel")]),
             ["vbcst", _] => (Vector::Broadcast(lane()), &[s0]),
             ["vbcstshfl", _] => (Vector::BroadcastShuffle(lane()), &[s0, self.read("mode")]),
-            ["vextbcst", _] => (Vector::ExtractBroadcast(lane()), &[self.read("src"), self.read("idx")]),
+            ["vextbcst", _] => {
+                (Vector::ExtractBroadcast(lane()), &[self.read("src"), self.read("idx")])
+            }
             ["vinsert", _] => (Vector::Insert(lane()), &[s1, self.read("idx"), s0]),
             ["vpush", "lo", _] => (Vector::Push(lane(), Half::Low), &[s2, s1]),
             ["vpush", "hi", _] => (Vector::Push(lane(), Half::High), &[s1, s2]),
             ["vshift"] => (Vector::Shift, &[s1, s2, self.read("shift")]),
-            ["vshift", "align"] => (Vector::ShiftAlign, &[s1, s2, self.read("shift"), self.read("pre")]),
+            ["vshift", "align"] => {
+                (Vector::ShiftAlign, &[s1, s2, self.read("shift"), self.read("pre")])
+            }
             ["vshuffle"] => (Vector::Shuffle, &[s1, s2, self.read("mode")]),
             _ => return self.lanes(words),
         };
@@ -86,7 +91,9 @@ impl Lowering<'_> {
             (false, _) => (Keep::Mask, &[self.write("cmp")]),
         };
         let operation = match (op, words.last()) {
-            (LaneOp::SubLt | LaneOp::MaxLt, Some(&"bf16")) => Vector::FloatLanes(FloatOp::MaxLt, keep),
+            (LaneOp::SubLt | LaneOp::MaxLt, Some(&"bf16")) => {
+                Vector::FloatLanes(FloatOp::MaxLt, keep)
+            }
             (_, Some(&"bf16")) => Vector::FloatLanes(FloatOp::MinGe, keep),
             (LaneOp::And | LaneOp::Or, _) => Vector::Lanes(op, Lane::Bits32, keep),
             _ => Vector::Lanes(op, lane_named(self.instruction.spec.mnemonic), keep),
@@ -98,7 +105,10 @@ impl Lowering<'_> {
 
     /// A conversion, by itself or as part of a load or store: its kind, then the types to and from.
     pub(super) fn convert(&mut self, words: &[&str], source: Input, result: Output) {
-        let span = || match (source.place.bytes.min(result.place.bytes), source.place.bytes.max(result.place.bytes)) {
+        let span = || match (
+            source.place.bytes.min(result.place.bytes),
+            source.place.bytes.max(result.place.bytes),
+        ) {
             (32, 64) => Span::WAndBm,
             (32, _) => Span::WAndCm,
             _ => Span::XAndCm,
@@ -128,14 +138,16 @@ impl Lowering<'_> {
                 &[source, self.sign(Register::CR_PACK_SIGN), self.control(Register::CR_SAT)],
                 None,
             ),
-            ["unpack", _, from] => {
-                (Vector::Unpack(lane_named(from)), &[source, self.sign(Register::CR_UNPACK_SIGN)], None)
-            }
+            ["unpack", _, from] => (
+                Vector::Unpack(lane_named(from)),
+                &[source, self.sign(Register::CR_UNPACK_SIGN)],
+                None,
+            ),
             ["conv", "fp32", _] => (Vector::ToFp32, &[source], None),
             ["conv", "bf16", _] => (
                 Vector::ToBf16,
-                &[source, self.control(Register::CR_RND), self.control(Register::CR_F2_F_MASK)],
-                Some(self.sticky(Register::SR_F2_F_FLAGS)),
+                &[source, self.control(Register::CR_RND), self.control(Register::CR_F2F_MASK)],
+                Some(self.sticky(Register::SR_F2F_FLAGS)),
             ),
             _ => self.unknown(),
         };
@@ -148,7 +160,10 @@ impl Lowering<'_> {
         let float = self.register("dst").family() == Family::Bm;
         let op = match words[0] {
             "vmov" => return self.copy(),
-            "vclr" => return _ = self.step(Vector::Clear { float }, &[], &[result]),
+            "vclr" => {
+                self.step(Vector::Clear { float }, &[], &[result]);
+                return;
+            }
             word => mac_named(word).unwrap_or_else(|| self.unknown()),
         };
         let mut inputs = vec![self.read("acc1"), self.read("acc2")];
@@ -157,10 +172,12 @@ impl Lowering<'_> {
             inputs.push(configuration);
             if float { Vector::FloatAccumulate(op) } else { Vector::Accumulate(op) }.into()
         } else if self.register("s2").family() == Family::Qx {
-            let [stored, mask] = [0, 1].map(|i| self.read_part("s2", self.register("s2").parts()[i]));
+            let [stored, mask] =
+                [0, 1].map(|i| self.read_part("s2", self.register("s2").parts()[i]));
             inputs.extend([self.read("s1"), stored, configuration, mask]);
             let wide = self.register("s1").family() == Family::Y;
-            if float { Vector::SparseFloatMac { op, wide } } else { Vector::SparseMac { op, wide } }.into()
+            if float { Vector::SparseFloatMac { op, wide } } else { Vector::SparseMac { op, wide } }
+                .into()
         } else {
             inputs.extend([self.read("s1"), self.read("s2"), configuration]);
             if float { Operation::FloatMac(op) } else { Operation::Mac(op) }
