@@ -151,11 +151,11 @@ fn answer(request: &Request, random: &mut Random) -> Answer {
     let word = random.0.next_u32();
     match *request {
         Request::ReadStream { blocking: false } | Request::WriteStream { blocking: false, .. }
-            if word % 3 == 0 =>
+            if word.is_multiple_of(3) =>
         {
             Answer::Refused
         }
-        Request::ReadStream { .. } => Answer::Stream { word, last: word % 2 == 0 },
+        Request::ReadStream { .. } => Answer::Stream { word, last: word.is_multiple_of(2) },
         Request::ReadRegister { .. } => Answer::Word(word),
         Request::ReadTimer => Answer::Timer(random.0.next_u64()),
         Request::ReadCascade => Answer::Cascade(std::array::from_fn(|_| random.below(256) as u8)),

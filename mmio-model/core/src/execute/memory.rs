@@ -39,7 +39,7 @@ pub(crate) fn execute<O: Outside>(
         Memory::Store(16) => *piece::<16, _>(outside, address, true)? = operands.file.part(value),
         Memory::Store(_) => *outside.line(address, true)? = operands.file.part(value),
         Memory::StorePart(bytes) => {
-            let shift = 8 * (address % 4 & !(u32::from(bytes) - 1));
+            let shift = 8 * (address % 4 - address % u32::from(bytes));
             let part = u32::MAX >> (32 - 8 * bytes) << shift;
             let word = operands.scalar(3) & !part | operands.scalar(2) << shift & part;
             *piece(outside, address, true)? = word.to_le_bytes();

@@ -50,9 +50,15 @@ macro_rules! unit {
     };
 }
 
-unit!(Scalar, |op, _, operands, _| Ok(execute::scalar::execute(op, operands)));
+unit!(Scalar, |op, _, operands, _| {
+    execute::scalar::execute(op, operands);
+    Ok(())
+});
 unit!(Memory, |op, _, operands, memories| execute::memory::execute(op, operands, memories));
-unit!(Vector, |op, level, operands, _| Ok(execute::vector::execute(level, op, operands)));
+unit!(Vector, |op, level, operands, _| {
+    execute::vector::execute(level, op, operands);
+    Ok(())
+});
 
 /// The kernel for any operation of a unit.
 struct Any<U>(PhantomData<U>);
