@@ -1,0 +1,83 @@
+//! The cores, as the array sees them: when they run, what they ask for, and how they are controlled.
+
+mod control;
+mod file;
+mod requests;
+mod run;
+
+use std::collections::VecDeque;
+
+use bennu_core::{Core, Engine, Stop, Window};
+use bennu_regs::{Port, Side, TileCoord, TileKind};
+
+pub(crate) use self::control::Action;
+use self::control::Controls;
+use self::run::SpinWatch;
+use crate::agenda::Time;
+use crate::locks::LockRequest;
+use crate::stream::Socket;
+
+/// Why a core's request has not been answered.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Stall {
+    Lock(Window, LockRequest),
+    /// The lock with this number is in no tile that the core can reach.
+    NoSuchLock(u8),
+    StreamIn,
+    StreamOut,
+    CascadeIn,
+    CascadeOut,
+    /// It accesses a register and its processor bus is not enabled.
+    Bus,
+    /// It has faulted.
+    Fault,
+}
+
+/// A core, and its place in the array.
+pub(crate) struct CoreUnit {
+    pub tile: usize,
+    pub core: Core,
+    /// The cycle of its next bundle, or of its stop. This may be ahead of the array.
+    time: Time,
+    /// Why its last run ended, until that has been dealt with.
+    stop: Option<Stop>,
+    pub stall: Option<Stall>,
+    controls: Controls,
+    spin: SpinWatch,
+    pub stream_in: usize,
+    pub stream_out: usize,
+    /// What it has written to the cascade, and when each word arrives.
+    cascade: VecDeque<(Time, [u8; 64])>,
+}
+
+impl CoreUnit {
+    pub fn new(engine: &Engine, tile: usize, coord: TileCoord) -> Self {
+        let port = "a compute tile's switch has ports for its core";
+        Self {
+            tile,
+            core: Core::new(engine, u32::from(coord.column) << u16::BITS | u32::from(coord.row)),
+            time: 0,
+            stop: None,
+            stall: None,
+            controls: Controls::default(),
+            spin: SpinWatch::default(),
+            stream_in: Socket::exit(tile, TileKind::Compute, Port::Core).expect(port),
+            stream_out: Socket::entry(tile, TileKind::Compute, Port::Core).expect(port),
+            cascade: VecDeque::new(),
+        }
+    }
+
+    pub fn executed(&self) -> u64 {
+        self.core.bundles() - self.core.skipped()
+    }
+}
+
+/// The neighbour whose memory and locks a window shows; `None` for the core's own.
+const fn side_of(window: Window) -> Option<Side> {
+    match window {
+        Window::South => Some(Side::South),
+        Window::West => Some(Side::West),
+        Window::North => Some(Side::North),
+        Window::Own => None,
+    }
+}

@@ -1,0 +1,115 @@
+//! Runs cores ahead of the array, and brings them back into its order when they stop.
+
+use bennu_core::{DataMemory, Executor, Memories, Request, Stop};
+use bennu_regs::Side;
+
+use super::CoreUnit;
+use crate::agenda::{Actor, Role, Time};
+use crate::{Array, HostMemory, RUN_AHEAD};
+
+/// A core that issues this many bundles without reporting a spin is working.
+const LONGEST_SPIN: u64 = 256;
+
+/// Tells a core that goes round a loop for nothing from one that works.
+#[derive(Default)]
+pub(super) struct SpinWatch {
+    /// When the last two runs that ended in a spin began, the earlier first.
+    began: [Option<Time>; 2],
+    /// The core's count of bundles at the last of them.
+    bundles: u64,
+}
+
+impl CoreUnit {
+    /// Whether the core has been round an idle loop twice since `time`.
+    pub fn has_spun_since(&self, time: Time) -> bool {
+        self.spin.began[0].is_some_and(|began| began > time)
+    }
+
+    /// Notes a run that began at `began`, and returns whether it may have changed anything.
+    fn watch_for_spin(&mut self, stop: &Stop, began: Time) -> bool {
+        let spin = &mut self.spin;
+        match stop {
+            Stop::Spinning => {
+                spin.bundles = self.core.bundles();
+                spin.began = [spin.began[1], Some(began)];
+                spin.began[0].is_none()
+            }
+            Stop::Limit | Stop::Guarded(_) | Stop::Request(Request::ReadRegister { .. })
+                if self.core.bundles() - spin.bundles < LONGEST_SPIN =>
+            {
+                false
+            }
+            _ => {
+                spin.began = [None; 2];
+                true
+            }
+        }
+    }
+}
+
+impl Array {
+    /// Deals with the stop that a core has reached, and then lets it run on.
+    pub(crate) fn run_core(&mut self, index: usize, host: &mut dyn HostMemory) {
+        let (actor, now) = (Actor::new(Role::Core, index), self.now());
+        if self.cores[index].time > now {
+            return self.agenda.wake_at(self.cores[index].time, actor);
+        }
+        if !self.may_run(index) {
+            return;
+        }
+        self.cores[index].time = now;
+        match self.cores[index].stop.take() {
+            Some(stop) if !self.serve(index, &stop, host) => {
+                self.cores[index].stop = Some(stop);
+                return;
+            }
+            _ => {}
+        }
+        let stepping = self.cores[index].controls.is_stepping();
+        if stepping && self.cores[index].time == now {
+            self.watch_program_counter(index);
+        }
+        if !self.may_run(index) {
+            return;
+        }
+        let in_step = stepping || self.options.executor == Executor::Reference;
+        let limit = self.horizon.min(now + if in_step { 1 } else { RUN_AHEAD });
+        if self.cores[index].time < limit {
+            self.issue_bundles(index, limit);
+        }
+        self.agenda.wake_at(self.cores[index].time, actor);
+    }
+
+    /// Runs a core until it stops, at `limit` at the latest. This touches only the core and the
+    /// data memories around it.
+    fn issue_bundles(&mut self, index: usize, limit: Time) {
+        let unit = &mut self.cores[index];
+        let open = self.tiles[unit.tile].open_neighbours.map(|tile| tile.is_some());
+        let rows = self.geometry.compute_rows.into();
+        let memories = lend(&mut self.memories.data, index, rows, open);
+        let (began, before) = (unit.time, unit.core.bundles());
+        let stop = unit.core.run(memories, before + (limit - began));
+        let issued = unit.core.bundles() - before;
+        unit.time += issued;
+        unit.controls.count_steps(issued);
+        let (tile, stirs) = (unit.tile, unit.watch_for_spin(&stop, began));
+        unit.stop = Some(stop);
+        if stirs {
+            self.stir(tile);
+        }
+    }
+}
+
+/// The memories that core `index` reaches, from all those of columns with `rows` cores each.
+fn lend(all: &mut [DataMemory], index: usize, rows: usize, open: [bool; 4]) -> Memories<'_> {
+    let (before, from_own) = all.split_at_mut(index);
+    let (earlier_columns, below) = before.split_at_mut(index - index % rows);
+    let (own, above) = from_own.split_at_mut(1);
+    let west = index.checked_sub(rows).and_then(|west| earlier_columns.get_mut(west));
+    [
+        below.last_mut().filter(|_| open[Side::South as usize]),
+        west.filter(|_| open[Side::West as usize]),
+        above.first_mut().filter(|_| open[Side::North as usize]),
+        own.first_mut(),
+    ]
+}

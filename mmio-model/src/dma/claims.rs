@@ -1,0 +1,95 @@
+//! Keeps lazy transfers in timestamp order with whoever else uses the same memory.
+//!
+//! Locks nearly always keep them apart. Where they do not, a core is stopped by a guard, and two
+//! channels fall back to moving one word at a time.
+
+use std::ops::Range;
+
+use bennu_regs::Direction;
+
+use super::DmaChannel;
+use crate::memory::{Space, TileMemories, WORD_BYTES};
+use crate::{Array, HostMemory};
+
+/// For the memory tiles together, and then for each compute tile, the transfers under way.
+pub(crate) struct Claims(Vec<Vec<(usize, Range<u64>)>>);
+
+impl Claims {
+    pub fn new(cores: usize) -> Self {
+        Self(vec![Vec::new(); 1 + cores])
+    }
+
+    fn on(&mut self, space: Space) -> Option<&mut Vec<(usize, Range<u64>)>> {
+        match space {
+            Space::Host(_) => None,
+            Space::Shared => self.0.first_mut(),
+            Space::Data(core) => self.0.get_mut(1 + core),
+        }
+    }
+}
+
+impl DmaChannel {
+    /// The words that the loaded descriptor may touch.
+    fn span(&self) -> Range<u64> {
+        let span = self.transfer.loaded.walk.span();
+        match self.transfer.space {
+            Space::Data(_) if span.end > TileMemories::DATA_WORDS => 0..TileMemories::DATA_WORDS,
+            _ => span,
+        }
+    }
+
+    /// The core whose memory the channel guards, its number among the guards, and the bytes.
+    fn guard(&self) -> Option<(usize, u8, Range<usize>)> {
+        let Space::Data(core) = self.transfer.space else { return None };
+        let byte = |word: u64| (word * WORD_BYTES) as usize;
+        let owner = self.id.position(bennu_regs::TileKind::Compute) as u8;
+        Some((core, owner, byte(self.span().start)..byte(self.span().end)))
+    }
+}
+
+impl Array {
+    /// Keeps cores that run ahead out of the memory that a channel is about to work through.
+    pub(super) fn guard_memory(&mut self, index: usize) {
+        if let Some((core, owner, bytes)) = self.channels[index].guard() {
+            self.memories.data[core].guard(owner, bytes);
+        }
+    }
+
+    /// Notes the memory of a transfer that starts, and slows it and any that it could race.
+    pub(super) fn claim_memory(&mut self, index: usize, host: &mut dyn HostMemory) {
+        let channel = &self.channels[index];
+        let (span, space, node) = (channel.span(), channel.transfer.space, channel.node);
+        let Some(claims) = self.claims.on(space) else { return };
+        let period =
+            if space == Space::Shared { u32::MAX.into() } else { TileMemories::DATA_WORDS };
+        let races = |other: &&DmaChannel| {
+            [channel, other].iter().any(|it| it.id.direction == Direction::S2mm)
+                && channel.transfer.loaded.walk.may_meet(&other.transfer.loaded.walk, period)
+        };
+        let overlapping =
+            claims.iter().filter(|(_, it)| it.start < span.end && span.start < it.end);
+        let rivals = overlapping.map(|&(other, _)| &self.channels[other]).filter(races);
+        let rivals: Vec<usize> = rivals.map(|rival| rival.node).collect();
+        claims.push((index, span));
+        for rival in rivals {
+            self.settle(rival, host);
+            self.flows.nodes[node].contended = true;
+            self.flows.nodes[rival].contended = true;
+            self.plan(rival);
+        }
+    }
+
+    /// Undoes [`Array::guard_memory`] and [`Array::claim_memory`].
+    pub(super) fn release_memory(&mut self, index: usize) {
+        let channel = &self.channels[index];
+        if let Some((core, owner, bytes)) = channel.guard() {
+            self.memories.data[core].unguard(owner, bytes);
+        }
+        if let Some(claims) = self.claims.on(channel.transfer.space)
+            && let Some(place) = claims.iter().position(|&(claimant, _)| claimant == index)
+        {
+            claims.swap_remove(place);
+        }
+        self.flows.nodes[channel.node].contended = false;
+    }
+}

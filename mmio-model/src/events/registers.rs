@@ -1,0 +1,118 @@
+//! The registers of a module's events, timer and counters.
+
+use std::ops::Range;
+
+use bennu_regs::events::{NONE, TIMER_SYNC};
+use bennu_regs::fields::core::timer_control;
+use bennu_regs::{EventRegister, MaskAccess, Register};
+
+use super::{EventSet, EventUnit, wiring};
+use crate::agenda::{Actor, Role};
+use crate::cores::Action;
+use crate::{Array, RUN_AHEAD};
+
+impl Array {
+    /// The sticky flags of a unit's events, brought up to date.
+    pub(super) fn latched_events(&mut self, index: usize) -> &mut EventSet {
+        let unit = &mut self.units[index];
+        if !unit.risen.is_empty() {
+            let groups = wiring::groups(&self.tiles[unit.tile].registers, unit.module);
+            unit.status |= wiring::with_groups(groups, std::mem::take(&mut unit.risen));
+        }
+        &mut unit.status
+    }
+
+    pub(crate) fn read_events(&mut self, index: usize, register: EventRegister) -> Option<u32> {
+        let (unit, now) = (&self.units[index], self.agenda.now);
+        match register {
+            EventRegister::Status(word) => Some(self.latched_events(index).0[usize::from(word)]),
+            EventRegister::Timer(half) => {
+                Some((unit.timer(now) >> (u32::BITS * u32::from(half))) as u32)
+            }
+            EventRegister::Counter(number) => {
+                let value = unit.counters[usize::from(number)].value(now);
+                let wiring = unit.wiring.counters[usize::from(number)];
+                self.check_modelled(index, register, [wiring.start, wiring.stop, wiring.reset]);
+                Some(value)
+            }
+            _ => None,
+        }
+    }
+
+    /// Faults if what `register` gives depends on an event that the model never raises.
+    fn check_modelled(&mut self, index: usize, register: EventRegister, events: [u8; 3]) {
+        let EventUnit { tile, module, .. } = self.units[index];
+        if let Some(event) = events.into_iter().find(|&it| wiring::is_unmodelled(module, it)) {
+            let feature =
+                format!("counting the event {}", module.event_name(event).unwrap_or_default());
+            self.unmodelled(tile, Register::Events(module, register), feature);
+        }
+    }
+
+    pub(crate) fn write_events(&mut self, index: usize, register: EventRegister, word: u32) {
+        let (EventUnit { tile, module, .. }, now) = (&self.units[index], self.agenda.now);
+        let (tile, module) = (*tile, *module);
+        let named = |register| Register::Events(module, register);
+        match register {
+            EventRegister::Generate => match module.event_field().get(word) as u8 {
+                NONE => {}
+                event => self.raise(index, event),
+            },
+            EventRegister::Status(number) => {
+                self.latched_events(index).0[usize::from(number)] &= !word;
+                let unit = &mut self.units[index];
+                unit.reported = unit.reported & unit.status;
+            }
+            EventRegister::Counter(number) => {
+                self.units[index].counters[usize::from(number)].set(word, now);
+                self.agenda.wake(Actor::new(Role::Events, index));
+            }
+            EventRegister::Block(switch, side, access) => {
+                let mask = named(EventRegister::Block(switch, side, MaskAccess::Value));
+                self.tiles[tile].registers.write_mask(mask, access, word);
+                self.review_broadcasts(index);
+            }
+            EventRegister::Timer(_)
+            | EventRegister::TraceControl
+            | EventRegister::TracePacket
+            | EventRegister::TraceStatus
+            | EventRegister::TraceEvents(_)
+            | EventRegister::Watchpoint(_) => {
+                self.tiles[tile].registers.write(named(register), word);
+            }
+            EventRegister::GroupEnable(_)
+            | EventRegister::Broadcast(_)
+            | EventRegister::ComboInputs
+            | EventRegister::ComboControl
+            | EventRegister::EdgeControl
+            | EventRegister::TimerControl
+            | EventRegister::TimerTrigger(_)
+            | EventRegister::CounterStartStop(_)
+            | EventRegister::CounterReset
+            | EventRegister::CounterEventValue(_) => {
+                // What has risen so far belongs to the groups as they were.
+                self.latched_events(index);
+                self.tiles[tile].registers.write(named(register), word);
+                self.rewire_events(index);
+                if register == EventRegister::TimerControl && timer_control::RESET.is_set(word) {
+                    self.units[index].timer_zero = now;
+                    self.raise(index, TIMER_SYNC);
+                }
+            }
+        }
+    }
+
+    /// Whether the wake of a unit in `units` may lead to more than counting: an event can set a
+    /// core going, or an error may be on its way to the interrupt controllers.
+    pub(crate) fn events_matter(&self, units: Range<usize>) -> bool {
+        let starts_core = |unit: &EventUnit| {
+            let starts = [Action::Enable, Action::Resume, Action::Step];
+            unit.wiring.core.iter().any(|(_, action)| starts.contains(action))
+        };
+        let erred_lately = |unit: &EventUnit| {
+            unit.wiring.with_groups(unit.raised).contains(unit.module.error_group_event())
+                || unit.erred_at.is_some_and(|time| self.now() < time + RUN_AHEAD)
+        };
+        self.units[units].iter().any(|unit| starts_core(unit) || erred_lately(unit))
+    }
+}

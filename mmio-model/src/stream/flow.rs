@@ -1,0 +1,453 @@
+//! Moves words through trees of FIFOs in bursts, with the result of moving one a cycle.
+//!
+//! A *node* is a FIFO and whatever empties it: a DMA channel, a core, or further nodes, which all
+//! get every word. Between two changes of supply or demand, each node of a tree passes one word a
+//! cycle from some start until it stops for good. So a tree is *planned* with a little arithmetic
+//! when something changes, and *settled*, which copies the data, only when somebody needs it.
+//!
+//! Two things keep that arithmetic exact however a burst is cut up. Latency is paid where a stream
+//! ends, by a word that enters an empty FIFO. And a node accepts a word if it has space for it or
+//! has been asked for it.
+
+use std::mem;
+
+use super::fifo::Fifo;
+use crate::agenda::{Actor, Agenda, Role, Time};
+use crate::memory::Word;
+
+/// More words than any stream will carry.
+pub(crate) const UNLIMITED: u64 = 1 << 62;
+
+/// How many words are read from a source at once: few enough to stay in the host's first cache.
+const CHUNK_WORDS: usize = 2048;
+
+/// A longer burst is settled in parts, so that a fault early in it is not found much later.
+const LONGEST_BURST: u64 = 1 << 17;
+
+/// A DMA channel fetches this many words at once, and only when all of them fit.
+const GRANULE_WORDS: u64 = 4;
+
+/// Where the words of a [`Supply`] come from, and where those of a [`Demand`] go.
+pub(crate) trait Endpoints {
+    fn read(&mut self, channel: usize, words: &mut [Word]);
+    fn write(&mut self, channel: usize, words: &[Word]);
+}
+
+/// Words that a DMA channel offers to the root of a tree.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Supply {
+    pub words: u64,
+    /// Whether the final word has TLAST.
+    pub ends_packet: bool,
+    /// Cycles from the end of the final word until the owner is woken.
+    pub linger: Time,
+}
+
+/// Words that are to be taken from a node.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Demand {
+    pub words: u64,
+    /// Whether a word with TLAST ends the demand.
+    pub until_last: bool,
+    /// Cycles from the end of the final word until the owner is woken.
+    pub linger: Time,
+}
+
+impl Demand {
+    /// The demand of a node that passes everything on.
+    pub const ALL: Self = Self { words: UNLIMITED, until_last: false, linger: 0 };
+}
+
+/// One word a cycle from `start`.
+#[derive(Clone, Copy, Default)]
+struct Burst {
+    start: Time,
+    words: u64,
+}
+
+impl Burst {
+    fn end(self) -> Time {
+        self.start + self.words
+    }
+
+    /// Removes the words that pass before `time`, and returns how many they are.
+    fn cut(&mut self, time: Time) -> u64 {
+        let words = time.saturating_sub(self.start).min(self.words);
+        self.start += words;
+        self.words -= words;
+        words
+    }
+}
+
+/// The side of a node where a DMA channel, a core or a control port puts words in.
+#[derive(Default)]
+pub(crate) struct Inlet {
+    pub owner: Option<Actor>,
+    pub supply: Supply,
+    /// Whether the owner waits for space for one word.
+    pub watching: bool,
+    /// Whether the supply is paused.
+    pub held: bool,
+    /// Words sent since the supply was offered.
+    sent: u64,
+    burst: Burst,
+}
+
+/// A FIFO, and what empties it.
+#[derive(Default)]
+pub(crate) struct Node {
+    pub fifo: Fifo,
+    /// The depth of the FIFOs between the feeder and here.
+    pub capacity: u64,
+    /// Further depth that a DMA channel adds while it has a task.
+    pub intake: u64,
+    /// Cycles from the last source or arbiter to here.
+    pub latency: Time,
+    pub feeder: Option<usize>,
+    pub outputs: Vec<usize>,
+    pub inlet: Inlet,
+    /// Who is woken when the demand is met, or when a word that it watches for has come.
+    pub owner: Option<Actor>,
+    pub demand: Demand,
+    /// Whether a word with TLAST ended the demand.
+    pub met_last: bool,
+    /// Whether the owner waits for a word.
+    pub watching: bool,
+    /// Whether the demand is paused.
+    pub held: bool,
+    /// Whether another channel uses the same memory, so that the two must go word by word.
+    pub contended: bool,
+    /// When the word at the head of the FIFO has arrived.
+    ready_at: Time,
+    /// The demand, cut short at any TLAST that will end it.
+    goal: u64,
+    /// As much of the goal as the outputs accept.
+    allowed: u64,
+    burst: Burst,
+    /// Words to pass on before the settling under way is done.
+    due: u64,
+}
+
+/// Every node of the array.
+pub(crate) struct Flows {
+    pub nodes: Vec<Node>,
+    /// Whether every burst is one word long.
+    stepwise: bool,
+    /// The roots of the trees that have words to move, in order.
+    moving: Vec<usize>,
+    /// When everything planned so far will have come to rest.
+    pub quiet_at: Time,
+    chunk: Box<[Word; CHUNK_WORDS]>,
+}
+
+impl Flows {
+    pub fn new(nodes: usize, stepwise: bool) -> Self {
+        let nodes = (0..nodes).map(|_| Node::default()).collect();
+        Self { nodes, stepwise, moving: Vec::new(), quiet_at: 0, chunk: Box::new([[0; 4]; _]) }
+    }
+
+    pub fn root(&self, mut node: usize) -> usize {
+        while let Some(feeder) = self.nodes[node].feeder {
+            node = feeder;
+        }
+        node
+    }
+
+    pub fn moving(&self) -> &[usize] {
+        &self.moving
+    }
+
+    /// Makes `node` pass its words to the root `output`, unless that would close a ring.
+    pub fn link(&mut self, node: usize, output: usize) -> bool {
+        let open = self.root(node) != output;
+        if open {
+            self.nodes[output].feeder = Some(node);
+            self.nodes[node].outputs.push(output);
+        }
+        open
+    }
+
+    /// Makes the outputs of a settled node into trees of their own.
+    pub fn unlink(&mut self, node: usize, agenda: &mut Agenda) {
+        while let Some(output) = self.nodes[node].outputs.pop() {
+            self.nodes[output].feeder = None;
+            self.plan(output, agenda);
+        }
+    }
+
+    /// Takes every tree apart.
+    pub fn unlink_all(&mut self) {
+        for node in &mut self.nodes {
+            node.feeder = None;
+            node.outputs.clear();
+        }
+    }
+
+    /// Sets the depth and the latency of the stretch that leads to `node`.
+    pub fn size(&mut self, node: usize, capacity: u64, latency: Time) {
+        let node = &mut self.nodes[node];
+        (node.capacity, node.latency) = (capacity, latency);
+    }
+
+    /// Adds the latency of the forks above each end of a tree to that end's own.
+    pub fn move_latency_to_the_ends(&mut self) {
+        for end in 0..self.nodes.len() {
+            let mut above = self.nodes[end].feeder.filter(|_| self.nodes[end].outputs.is_empty());
+            while let Some(fork) = above {
+                self.nodes[end].latency += self.nodes[fork].latency;
+                above = self.nodes[fork].feeder;
+            }
+        }
+    }
+
+    /// Plans every tree that has words, or has a source that waits.
+    pub fn plan_all(&mut self, agenda: &mut Agenda) {
+        for node in &mut self.nodes {
+            (node.burst.words, node.inlet.burst.words) = (0, 0);
+        }
+        for index in 0..self.nodes.len() {
+            let Node { fifo, inlet, .. } = &self.nodes[index];
+            if !fifo.is_empty() || inlet.supply.words > 0 || inlet.watching {
+                self.plan(index, agenda);
+            }
+        }
+    }
+
+    /// Empties a node and drops its supply and demand. Its tree must then be traced again.
+    pub fn clear(&mut self, node: usize) {
+        let node = &mut self.nodes[node];
+        *node =
+            Node { feeder: node.feeder, outputs: mem::take(&mut node.outputs), ..Node::default() };
+    }
+
+    pub fn offer(&mut self, node: usize, supply: Supply) {
+        let inlet = &mut self.nodes[node].inlet;
+        (inlet.supply, inlet.sent) = (supply, 0);
+    }
+
+    pub fn ask(&mut self, node: usize, demand: Demand) {
+        let node = &mut self.nodes[node];
+        (node.demand, node.met_last) = (demand, false);
+    }
+
+    /// The word that has arrived at `node` by `now`, if any has. Its tree must be settled.
+    pub fn peek(&self, node: usize, now: Time) -> Option<u32> {
+        let node = &self.nodes[node];
+        node.fifo.front().filter(|_| node.ready_at <= now).map(u32::from_le_bytes)
+    }
+
+    /// Removes the word that [`Flows::peek`] sees, and returns it with its TLAST.
+    pub fn take(&mut self, node: usize, now: Time) -> Option<(u32, bool)> {
+        let word = self.peek(node, now)?;
+        Some((word, self.nodes[node].fifo.pop(1).1))
+    }
+
+    /// Whether a node has an open supply or demand and passes no word for it at `now`.
+    pub fn is_stalled(&self, node: usize, now: Time) -> bool {
+        let Node { inlet, demand, burst, .. } = &self.nodes[node];
+        match inlet.owner {
+            Some(_) => inlet.supply.words > 0 && inlet.burst.words == 0,
+            None => demand.words > 0 && (burst.words == 0 || burst.start > now),
+        }
+    }
+
+    /// Whether a root holds words of its source that its switch has no room for.
+    pub fn is_backed_up(&self, root: usize) -> bool {
+        let node = &self.nodes[root];
+        node.burst.words == 0 && node.fifo.len() as u64 > super::routes::SLAVE_DEPTH
+    }
+
+    /// The nodes from `node` down that are full and pass nothing on.
+    pub fn full_ends(&self, node: usize) -> Vec<usize> {
+        let Node { fifo, capacity, intake, outputs, burst, .. } = &self.nodes[node];
+        let full = fifo.len() as u64 + GRANULE_WORDS > capacity + intake && burst.words == 0;
+        match outputs.as_slice() {
+            [] => Vec::from_iter(full.then_some(node)),
+            _ => outputs.iter().flat_map(|&output| self.full_ends(output)).collect(),
+        }
+    }
+
+    /// Puts one word into a settled tree at its root, if there is room.
+    pub fn put(&mut self, root: usize, word: u32, last: bool) -> bool {
+        let fits = self.room(root, UNLIMITED, &mut false) > 0;
+        if fits {
+            self.nodes[root].fifo.push(&[word.to_le_bytes()], last);
+        }
+        fits
+    }
+
+    /// Works out how the settled tree that holds `node` moves from now on, and sets the wakes.
+    pub fn plan(&mut self, node: usize, agenda: &mut Agenda) {
+        let root = self.root(node);
+        let Inlet { supply, held, sent, .. } = self.nodes[root].inlet;
+        let mut stepwise = self.stepwise;
+        let to_last = if supply.ends_packet && supply.words > 0 { supply.words } else { UNLIMITED };
+        let room = self.room(root, to_last, &mut stepwise);
+        let words = match supply.words {
+            _ if held => 0,
+            words if words <= room => words,
+            _ => room.saturating_sub((sent + room) % GRANULE_WORDS),
+        };
+
+        let inlet = &mut self.nodes[root].inlet;
+        inlet.burst = Burst { start: agenda.now, words };
+        if let Some(owner) = inlet.owner {
+            if words > 0 && words == supply.words {
+                agenda.wake_at(inlet.burst.end() + supply.linger, owner);
+            } else if inlet.watching && room > 0 {
+                agenda.wake(owner);
+            }
+        }
+
+        let end = self.plan_node(root, words, agenda).max(agenda.now + words);
+        if end > agenda.now {
+            self.quiet_at = self.quiet_at.max(end);
+            if let Err(place) = self.moving.binary_search(&root) {
+                self.moving.insert(place, root);
+            }
+            if stepwise || words > LONGEST_BURST {
+                let pause = agenda.now + if stepwise { 1 } else { LONGEST_BURST };
+                agenda.wake_by(pause, Actor::new(Role::Flow, root));
+            }
+        }
+    }
+
+    /// How many more words a node accepts, if the first to have TLAST is number `to_last` of them.
+    fn room(&mut self, index: usize, to_last: u64, contended: &mut bool) -> u64 {
+        let node = &mut self.nodes[index];
+        let queued = node.fifo.len() as u64;
+        let to_last = node.fifo.packet_len().map_or(queued + to_last, |words| words as u64);
+        *contended |= node.contended;
+        node.goal = match node.demand {
+            _ if node.held => 0,
+            Demand { words, until_last: true, .. } => words.min(to_last),
+            Demand { words, .. } => words,
+        };
+        let (mut allowed, depth) = (node.goal, node.capacity + node.intake);
+        for output in 0..node.outputs.len() {
+            allowed = allowed.min(self.room(self.nodes[index].outputs[output], to_last, contended));
+        }
+        self.nodes[index].allowed = allowed;
+        (depth + allowed).saturating_sub(queued)
+    }
+
+    /// Plans a node that gets `incoming` words from now on. Returns when all below it is at rest.
+    fn plan_node(&mut self, index: usize, incoming: u64, agenda: &mut Agenda) -> Time {
+        let (node, now) = (&mut self.nodes[index], agenda.now);
+        let passes_on = !node.outputs.is_empty() && node.goal > 0;
+        if node.fifo.is_empty() && incoming > 0 && !passes_on {
+            node.ready_at = now + node.latency;
+        }
+        let available = node.fifo.len() as u64 + incoming;
+        let words = node.allowed.min(available);
+        node.burst = Burst { start: if passes_on { now } else { node.ready_at.max(now) }, words };
+        if let Some(owner) = node.owner {
+            if words > 0 && words == node.goal {
+                agenda.wake_at(node.burst.end() + node.demand.linger, owner);
+            } else if node.watching && available > 0 && !node.held {
+                agenda.wake_at(node.burst.start, owner);
+            }
+        }
+
+        let mut end = if words > 0 { node.burst.end() } else { now };
+        for output in 0..node.outputs.len() {
+            end = end.max(self.plan_node(self.nodes[index].outputs[output], words, agenda));
+        }
+        end
+    }
+
+    /// Moves the words that the tree holding `node` passes before `now`. Its plan stays good.
+    pub fn settle(&mut self, node: usize, now: Time, endpoints: &mut impl Endpoints) {
+        self.settle_tree(self.root(node), now, endpoints);
+    }
+
+    /// Settles every tree.
+    pub fn settle_all(&mut self, now: Time, endpoints: &mut impl Endpoints) {
+        let mut moving = mem::take(&mut self.moving);
+        moving.retain(|&root| {
+            self.nodes[root].feeder.is_none() && self.settle_tree(root, now, endpoints)
+        });
+        self.moving = moving;
+    }
+
+    /// Returns whether the tree has more to move.
+    fn settle_tree(&mut self, root: usize, now: Time, endpoints: &mut impl Endpoints) -> bool {
+        let Self { nodes, chunk, .. } = self;
+        let more = drain(nodes, root, now, endpoints);
+        let inlet = &mut nodes[root].inlet;
+        let mut due = inlet.burst.cut(now);
+        let more = more || inlet.burst.words > 0;
+        let Some(owner) = inlet.owner else { return more };
+        inlet.supply.words -= due;
+        inlet.sent += due;
+        let last = inlet.supply.ends_packet && inlet.supply.words == 0;
+        while due > 0 {
+            let words = &mut chunk[..due.min(CHUNK_WORDS as u64) as usize];
+            due -= words.len() as u64;
+            endpoints.read(owner.index(), words);
+            deliver(nodes, root, words, last && due == 0, endpoints);
+        }
+        more
+    }
+}
+
+/// Passes on the queued words that are due, from the leaves up. Returns whether more is planned.
+fn drain(nodes: &mut [Node], index: usize, now: Time, endpoints: &mut impl Endpoints) -> bool {
+    let mut more = false;
+    for output in 0..nodes[index].outputs.len() {
+        more |= drain(nodes, nodes[index].outputs[output], now, endpoints);
+    }
+    let node = &mut nodes[index];
+    node.due = node.burst.cut(now);
+    more |= node.burst.words > 0;
+    if node.due > 0 && !node.fifo.is_empty() {
+        let mut fifo = mem::take(&mut node.fifo);
+        while nodes[index].due > 0 && !fifo.is_empty() {
+            let (words, last) = fifo.pop(nodes[index].due as usize);
+            pass_on(nodes, index, words, last, endpoints);
+        }
+        nodes[index].fifo = fifo;
+    }
+    more
+}
+
+/// Hands `words` to a drained node, which passes on those that are due and queues the rest.
+fn deliver(
+    nodes: &mut [Node],
+    index: usize,
+    words: &[Word],
+    last: bool,
+    endpoints: &mut impl Endpoints,
+) {
+    let (passed, queued) = words.split_at(nodes[index].due.min(words.len() as u64) as usize);
+    if !passed.is_empty() {
+        pass_on(nodes, index, passed, last && queued.is_empty(), endpoints);
+    }
+    if !queued.is_empty() {
+        nodes[index].fifo.push(queued, last);
+    }
+}
+
+#[inline]
+fn pass_on(
+    nodes: &mut [Node],
+    index: usize,
+    words: &[Word],
+    last: bool,
+    endpoints: &mut impl Endpoints,
+) {
+    let node = &mut nodes[index];
+    node.due -= words.len() as u64;
+    node.demand.words -= words.len() as u64;
+    if last && node.demand.until_last {
+        (node.demand.words, node.met_last) = (0, true);
+    }
+    match node.owner {
+        Some(owner) if owner.role() == Role::Channel => endpoints.write(owner.index(), words),
+        _ => {
+            for output in 0..node.outputs.len() {
+                deliver(nodes, nodes[index].outputs[output], words, last, endpoints);
+            }
+        }
+    }
+}
