@@ -185,22 +185,22 @@ pub(crate) enum Vector {
     ToBf16,
     /// `w, shift, crF2IMask -> x, srF2IFlags`.
     Floor,
-    /// `-> cm`, or `-> bm`.
-    Clear { float: bool },
+    /// `-> cm` or `-> bm`, of this many bytes.
+    Clear(u8),
     /// `acc1, acc2, conf -> cm`.
     Accumulate(MacOp),
     /// `acc1, acc2, conf, crFPMask -> bm, srFPFlags`.
     FloatAccumulate(MacOp),
-    /// `acc1, acc2, s1, stored, conf, mask -> cm`; `s1` is a `y` if wide.
-    SparseMac { op: MacOp, wide: bool },
+    /// `acc1, acc2, s1, stored, conf, mask -> cm`; `s1` is a `y` if the flag is set.
+    SparseMac(MacOp, bool),
     /// `acc1, acc2, s1, stored, conf, mask, crFPMask -> bm, srFPFlags`.
-    SparseFloatMac { op: MacOp, wide: bool },
+    SparseFloatMac(MacOp, bool),
 }
 
 /// Which results of a lane operation have a destination.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Keep {
-    Lanes,
+    Value,
     Mask,
     Both,
 }

@@ -30,7 +30,7 @@ pub(crate) fn float(unit: impl Datapath, op: MacOp, shape: FloatShape, operands:
 }
 
 #[inline(always)]
-pub(super) fn sparse(unit: impl Datapath, op: MacOp, wide: bool, operands: &mut Operands) {
+pub(crate) fn sparse(unit: impl Datapath, operands: &mut Operands, op: MacOp, wide: bool) {
     let control = op.control(configuration(operands));
     let (a, b) = sparse_factors(wide, operands);
     let result = unit.sparse_mac(control, &a, b, addends(op, operands));
@@ -38,7 +38,7 @@ pub(super) fn sparse(unit: impl Datapath, op: MacOp, wide: bool, operands: &mut 
 }
 
 #[inline(always)]
-pub(super) fn sparse_float(unit: impl Datapath, op: MacOp, wide: bool, operands: &mut Operands) {
+pub(crate) fn sparse_float(unit: impl Datapath, operands: &mut Operands, op: MacOp, wide: bool) {
     let control = op.control(configuration(operands));
     let (a, b) = sparse_factors(wide, operands);
     let enabled = FloatFlags::from_bits(operands.scalar(6));
@@ -47,13 +47,13 @@ pub(super) fn sparse_float(unit: impl Datapath, op: MacOp, wide: bool, operands:
 }
 
 #[inline(always)]
-pub(super) fn accumulate(unit: impl Datapath, op: MacOp, operands: &mut Operands) {
+pub(crate) fn accumulate(unit: impl Datapath, operands: &mut Operands, op: MacOp) {
     let result = unit.accumulate(op.control(operands.scalar(2)), addends(op, operands));
     operands.set_vector(0, result);
 }
 
 #[inline(always)]
-pub(super) fn accumulate_float(unit: impl Datapath, op: MacOp, operands: &mut Operands) {
+pub(crate) fn accumulate_float(unit: impl Datapath, operands: &mut Operands, op: MacOp) {
     let control = op.control(operands.scalar(2));
     let enabled = FloatFlags::from_bits(operands.scalar(3));
     let result = unit.float_accumulate(control, addends(op, operands), enabled);

@@ -1,111 +1,173 @@
 //! Connects the vector unit, which `bennu-vector` defines, to the registers.
+//!
+//! Each operation is a function of its own, so that a handler inlines only the one that it needs.
 
-use bennu_vector::{Datapath, FloatFlags, Rounding, Saturation, Scaling, W, Width as Lane, X};
+use bennu_vector::{
+    Datapath, FloatFlags, FloatOp, LaneOp, Rounding, Saturation, Scaling, W, Width as Lane, X,
+};
 
 use super::{Operands, mac};
 use crate::operation::{Half, Keep, Span, Vector};
 
 #[inline(always)]
 pub(crate) fn execute(unit: impl Datapath, operation: Vector, operands: &mut Operands) {
-    let (a, b): (&X, &X) = (operands.vector(0), operands.vector(1));
-    let narrow = &a[0];
-    let result = match operation {
-        Vector::Lanes(op, lane, keep) => {
-            let results = unit.alu(op, lane, operands.flag(2), a, b);
-            return set_lanes(operands, lane, keep, results);
+    match operation {
+        Vector::Lanes(op, lane, keep) => lanes(unit, operands, op, lane, keep),
+        Vector::FloatLanes(op, keep) => float_lanes(unit, operands, op, keep),
+        Vector::AddSub(lane) => add_sub(unit, operands, lane),
+        Vector::Select(lane) => select(unit, operands, lane),
+        Vector::Broadcast(lane) => broadcast(unit, operands, lane),
+        Vector::BroadcastShuffle(lane) => broadcast_shuffle(unit, operands, lane),
+        Vector::Extract(lane) => extract(unit, operands, lane),
+        Vector::ExtractBroadcast(lane) => extract_broadcast(unit, operands, lane),
+        Vector::Insert(lane) => insert(unit, operands, lane),
+        Vector::Push(lane, half) => push(unit, operands, lane, half),
+        Vector::Shift => shift(unit, operands),
+        Vector::ShiftAlign => shift_align(unit, operands),
+        Vector::Shuffle => shuffle(unit, operands),
+        Vector::Ups(lane, span) => ups(unit, operands, lane, span),
+        Vector::Srs(lane, span) => srs(unit, operands, lane, span),
+        Vector::Pack(lane) => pack(unit, operands, lane),
+        Vector::Unpack(lane) => unpack(unit, operands, lane),
+        Vector::ToFp32 => to_fp32(unit, operands),
+        Vector::ToBf16 => to_bf16(unit, operands),
+        Vector::Floor => floor(unit, operands),
+        Vector::Clear(bytes) => clear(unit, operands, bytes),
+        Vector::Accumulate(op) => mac::accumulate(unit, operands, op),
+        Vector::FloatAccumulate(op) => mac::accumulate_float(unit, operands, op),
+        Vector::SparseMac(op, wide) => mac::sparse(unit, operands, op, wide),
+        Vector::SparseFloatMac(op, wide) => mac::sparse_float(unit, operands, op, wide),
+    }
+}
+
+/// Defines operations whose only result is the vector that the body gives.
+macro_rules! vector_results {
+    ($unit:ident, $operands:ident; $(fn $name:ident($($mode:ident: $kind:ty),*) $body:block)*) => {$(
+        #[inline(always)]
+        pub(crate) fn $name($unit: impl Datapath, $operands: &mut Operands $(, $mode: $kind)*) {
+            let result = $body;
+            $operands.set_vector(0, result);
         }
-        Vector::FloatLanes(op, keep) => {
-            let results = unit.alu_bf16(op, a, b);
-            return set_lanes(operands, Lane::Bits16, keep, results);
+    )*};
+}
+
+vector_results! { unit, it;
+    fn add_sub(lane: Lane) { unit.add_sub(lane, it.vector(0), it.vector(1), mask(it, 2, lane)) }
+    fn select(lane: Lane) { unit.select(lane, it.vector(0), it.vector(1), mask(it, 2, lane)) }
+    fn broadcast(lane: Lane) { unit.broadcast(lane, element(it, 0, lane)) }
+    fn broadcast_shuffle(lane: Lane) {
+        unit.broadcast_shuffle(lane, element(it, 0, lane), it.scalar(1))
+    }
+    fn extract_broadcast(lane: Lane) {
+        unit.extract_broadcast(lane, it.vector(0), it.scalar_or_immediate(1))
+    }
+    fn insert(lane: Lane) { unit.insert(lane, it.vector(0), it.scalar(1), element(it, 2, lane)) }
+    fn push(lane: Lane, half: Half) {
+        match half {
+            Half::Low => unit.push_low(lane, it.vector(0), element(it, 1, lane)),
+            Half::High => unit.push_high(lane, it.vector(0), element(it, 1, lane)),
         }
-        Vector::AddSub(lane) => unit.add_sub(lane, a, b, operands.scalars(2, lane == Lane::Bits8)),
-        Vector::Select(lane) => unit.select(lane, a, b, operands.scalars(2, lane == Lane::Bits8)),
-        Vector::Broadcast(lane) => unit.broadcast(lane, element(operands, 0, lane)),
-        Vector::BroadcastShuffle(lane) => {
-            unit.broadcast_shuffle(lane, element(operands, 0, lane), operands.scalar(1))
-        }
-        Vector::Extract(lane) => {
-            let value = unit.extract(lane, operands.flag(2), a, operands.scalar(1));
-            return operands.set_scalars(0, lane == Lane::Bits64, value);
-        }
-        Vector::ExtractBroadcast(lane) => {
-            unit.extract_broadcast(lane, a, operands.scalar_or_immediate(1))
-        }
-        Vector::Insert(lane) => {
-            unit.insert(lane, a, operands.scalar(1), element(operands, 2, lane))
-        }
-        Vector::Push(lane, Half::Low) => unit.push_low(lane, a, element(operands, 1, lane)),
-        Vector::Push(lane, Half::High) => unit.push_high(lane, a, element(operands, 1, lane)),
-        Vector::Shift => unit.shift(a, b, operands.scalar(2)),
-        Vector::ShiftAlign => unit.shift_align(a, operands.scalar(3), b, operands.scalar(2)),
-        Vector::Shuffle => unit.shuffle(a, b, operands.scalar(2)),
-        Vector::Ups(lane, Span::WAndBm) => return ups::<1, 2>(unit, lane, operands),
-        Vector::Ups(lane, Span::WAndCm) => return ups::<1, 4>(unit, lane, operands),
-        Vector::Ups(lane, Span::XAndCm) => return ups::<2, 4>(unit, lane, operands),
-        Vector::Srs(lane, Span::WAndBm) => return srs::<2, 1>(unit, lane, operands),
-        Vector::Srs(lane, Span::WAndCm) => return srs::<4, 1>(unit, lane, operands),
-        Vector::Srs(lane, Span::XAndCm) => return srs::<4, 2>(unit, lane, operands),
-        Vector::Pack(lane) => {
-            let saturation = Saturation::from_bits(operands.scalar(2));
-            let packed = unit.pack(lane, operands.flag(1), saturation, a);
-            return operands.set_vector(0, [packed]);
-        }
-        Vector::Unpack(lane) => unit.unpack(lane, operands.flag(1), narrow),
-        Vector::ToFp32 => unit.to_fp32(narrow),
-        Vector::ToBf16 => {
-            let rounding = Rounding::from_bits(operands.scalar(1));
-            let (value, flags) =
-                unit.to_bf16(rounding, a, FloatFlags::from_bits(operands.scalar(2)));
-            return mac::set_float(operands, ([value], flags));
-        }
-        Vector::Floor => {
-            let enabled = FloatFlags::from_bits(operands.scalar(2));
-            let results = unit.floor(narrow, operands.scalar(1), enabled);
-            return mac::set_float(operands, results);
-        }
-        Vector::Clear { float: true } => [W::ZERO; 2],
-        Vector::Clear { float: false } => return operands.set_vector(0, [W::ZERO; 4]),
-        Vector::Accumulate(op) => return mac::accumulate(unit, op, operands),
-        Vector::FloatAccumulate(op) => return mac::accumulate_float(unit, op, operands),
-        Vector::SparseMac { op, wide } => return mac::sparse(unit, op, wide, operands),
-        Vector::SparseFloatMac { op, wide } => return mac::sparse_float(unit, op, wide, operands),
-    };
-    operands.set_vector(0, result);
+    }
+    fn shift() { unit.shift(it.vector(0), it.vector(1), it.scalar(2)) }
+    fn shift_align() { unit.shift_align(it.vector(0), it.scalar(3), it.vector(1), it.scalar(2)) }
+    fn shuffle() { unit.shuffle(it.vector(0), it.vector(1), it.scalar(2)) }
+    fn pack(lane: Lane) {
+        [unit.pack(lane, it.flag(1), Saturation::from_bits(it.scalar(2)), it.vector(0))]
+    }
+    fn unpack(lane: Lane) { unit.unpack(lane, it.flag(1), &it.vector::<1>(0)[0]) }
+    fn to_fp32() { unit.to_fp32(&it.vector::<1>(0)[0]) }
 }
 
 #[inline(always)]
-fn element(operands: &Operands, input: usize, lane: Lane) -> u64 {
-    operands.scalars(input, lane == Lane::Bits64)
+pub(crate) fn lanes(unit: impl Datapath, it: &mut Operands, op: LaneOp, lane: Lane, keep: Keep) {
+    let results = unit.alu(op, lane, it.flag(2), it.vector(0), it.vector(1));
+    set_lanes(it, lane, keep, results);
 }
 
 #[inline(always)]
-fn set_lanes(operands: &mut Operands, lane: Lane, keep: Keep, (lanes, mask): (X, u64)) {
+pub(crate) fn float_lanes(unit: impl Datapath, it: &mut Operands, op: FloatOp, keep: Keep) {
+    let results = unit.alu_bf16(op, it.vector(0), it.vector(1));
+    set_lanes(it, Lane::Bits16, keep, results);
+}
+
+#[inline(always)]
+pub(crate) fn extract(unit: impl Datapath, it: &mut Operands, lane: Lane) {
+    let value = unit.extract(lane, it.flag(2), it.vector(0), it.scalar(1));
+    it.set_scalars(0, lane == Lane::Bits64, value);
+}
+
+#[inline(always)]
+pub(crate) fn ups(unit: impl Datapath, it: &mut Operands, lane: Lane, span: Span) {
+    let scaling = scaling(it, lane);
+    match span {
+        Span::WAndBm => set_scaled(unit.ups::<1, 2>(scaling, it.vector(0)), it),
+        Span::WAndCm => set_scaled(unit.ups::<1, 4>(scaling, it.vector(0)), it),
+        Span::XAndCm => set_scaled(unit.ups::<2, 4>(scaling, it.vector(0)), it),
+    }
+}
+
+#[inline(always)]
+pub(crate) fn srs(unit: impl Datapath, it: &mut Operands, lane: Lane, span: Span) {
+    let (scaling, rounding) = (scaling(it, lane), Rounding::from_bits(it.scalar(4)));
+    match span {
+        Span::WAndBm => set_scaled(unit.srs::<2, 1>(scaling, rounding, it.vector(0)), it),
+        Span::WAndCm => set_scaled(unit.srs::<4, 1>(scaling, rounding, it.vector(0)), it),
+        Span::XAndCm => set_scaled(unit.srs::<4, 2>(scaling, rounding, it.vector(0)), it),
+    }
+}
+
+#[inline(always)]
+pub(crate) fn to_bf16(unit: impl Datapath, it: &mut Operands) {
+    let (rounding, enabled) =
+        (Rounding::from_bits(it.scalar(1)), FloatFlags::from_bits(it.scalar(2)));
+    let (value, flags) = unit.to_bf16(rounding, it.vector(0), enabled);
+    mac::set_float(it, ([value], flags));
+}
+
+#[inline(always)]
+pub(crate) fn floor(unit: impl Datapath, it: &mut Operands) {
+    let enabled = FloatFlags::from_bits(it.scalar(2));
+    let results = unit.floor(&it.vector::<1>(0)[0], it.scalar(1), enabled);
+    mac::set_float(it, results);
+}
+
+#[inline(always)]
+pub(crate) fn clear(_: impl Datapath, it: &mut Operands, bytes: u8) {
+    if usize::from(bytes) == size_of::<X>() {
+        it.set_vector(0, [W::ZERO; 2]);
+    } else {
+        it.set_vector(0, [W::ZERO; 4]);
+    }
+}
+
+#[inline(always)]
+fn element(it: &Operands, input: usize, lane: Lane) -> u64 {
+    it.scalars(input, lane == Lane::Bits64)
+}
+
+#[inline(always)]
+fn mask(it: &Operands, input: usize, lane: Lane) -> u64 {
+    it.scalars(input, lane == Lane::Bits8)
+}
+
+#[inline(always)]
+fn set_lanes(it: &mut Operands, lane: Lane, keep: Keep, (lanes, mask): (X, u64)) {
     if keep != Keep::Mask {
-        operands.set_vector(0, lanes);
+        it.set_vector(0, lanes);
     }
-    if keep != Keep::Lanes {
-        operands.set_scalars(usize::from(keep == Keep::Both), lane == Lane::Bits8, mask);
+    if keep != Keep::Value {
+        it.set_scalars(usize::from(keep == Keep::Both), lane == Lane::Bits8, mask);
     }
 }
 
 #[inline(always)]
-fn scaling(narrow: Lane, operands: &Operands) -> Scaling {
-    let saturation = Saturation::from_bits(operands.scalar(3));
-    Scaling { narrow, shift: operands.scalar(1), signed: operands.flag(2), saturation }
+fn scaling(it: &Operands, narrow: Lane) -> Scaling {
+    let saturation = Saturation::from_bits(it.scalar(3));
+    Scaling { narrow, shift: it.scalar(1), signed: it.flag(2), saturation }
 }
 
 #[inline(always)]
-fn ups<const N: usize, const M: usize>(unit: impl Datapath, lane: Lane, operands: &mut Operands) {
-    let (result, overflow) = unit.ups::<N, M>(scaling(lane, operands), operands.vector(0));
-    operands.set_vector(0, result);
-    operands.raise(1, overflow.into());
-}
-
-#[inline(always)]
-fn srs<const M: usize, const N: usize>(unit: impl Datapath, lane: Lane, operands: &mut Operands) {
-    let rounding = Rounding::from_bits(operands.scalar(4));
-    let (result, overflow) =
-        unit.srs::<M, N>(scaling(lane, operands), rounding, operands.vector(0));
-    operands.set_vector(0, result);
-    operands.raise(1, overflow.into());
+fn set_scaled<const N: usize>((result, overflow): ([W; N], bool), it: &mut Operands) {
+    it.set_vector(0, result);
+    it.raise(1, overflow.into());
 }

@@ -173,38 +173,61 @@ fn memory<L: Level>(wanted: Memory) -> Handler<L> {
     L::handler::<Any<Memory>>()
 }
 
+/// As `specialise`, for variants of [`Vector`] with the function that performs each, and the modes
+/// in brackets.
+macro_rules! specialise_vector {
+    ($wanted:ident; $($variant:ident, $perform:path => $([$($mode:expr),*])+;)+) => {$($(
+        if $wanted == specialise_vector!(@$variant $($mode),*) {
+            struct Special;
+
+            impl Kernel for Special {
+                #[inline(always)]
+                fn run<L: Level>(level: L, _: &Op<L>, operands: &mut Operands, _: &mut Memories) -> Outcome<L> {
+                    $perform(level, operands $(, $mode)*);
+                    Outcome::Done
+                }
+            }
+            return L::handler::<Special>();
+        }
+    )+)+};
+    (@$variant:ident) => { Vector::$variant };
+    (@$variant:ident $($mode:expr),+) => { Vector::$variant($($mode),+) };
+}
+
 fn vector<L: Level>(wanted: Vector) -> Handler<L> {
-    use {Lane::*, LaneOp::*, Span::*};
-    specialise!(wanted;
-        |lane| Vector::Lanes(Add, lane, Keep::Lanes) => [Bits8, Bits16, Bits32],
-        |lane| Vector::Lanes(Sub, lane, Keep::Lanes) => [Bits8, Bits16, Bits32],
-        |op| Vector::Lanes(op, Bits32, Keep::Lanes) => [And, Or],
-        |op| Vector::Lanes(op, Bits8, Keep::Mask) => [SubLt, SubGe, Eqz],
-        |op| Vector::Lanes(op, Bits16, Keep::Mask) => [SubLt, SubGe, Eqz],
-        |op| Vector::Lanes(op, Bits32, Keep::Mask) => [SubLt, SubGe, Eqz],
-        |lane| Vector::Lanes(MaxLt, lane, Keep::Both) => [Bits8, Bits16, Bits32],
-        |lane| Vector::Lanes(MinGe, lane, Keep::Both) => [Bits8, Bits16, Bits32],
-        |op| Vector::FloatLanes(op, Keep::Both) => [FloatOp::MaxLt, FloatOp::MinGe],
-        Vector::Select => [Bits8, Bits16, Bits32],
-        Vector::Broadcast => [Bits8, Bits16, Bits32],
-        Vector::Extract => [Bits8, Bits16, Bits32],
-        Vector::ExtractBroadcast => [Bits8, Bits16, Bits32],
-        Vector::Insert => [Bits8, Bits16, Bits32],
-        |lane| Vector::Push(lane, Half::Low) => [Bits8, Bits16, Bits32],
-        |lane| Vector::Push(lane, Half::High) => [Bits8, Bits16, Bits32],
-        |lane| Vector::Ups(lane, WAndBm) => [Bits16, Bits32],
-        |lane| Vector::Ups(lane, WAndCm) => [Bits8, Bits16],
-        |lane| Vector::Ups(lane, XAndCm) => [Bits16, Bits32],
-        |lane| Vector::Srs(lane, WAndBm) => [Bits16, Bits32],
-        |lane| Vector::Srs(lane, WAndCm) => [Bits8, Bits16],
-        |lane| Vector::Srs(lane, XAndCm) => [Bits16, Bits32],
-        Vector::Pack => [Bits4, Bits8],
-        Vector::Unpack => [Bits4, Bits8],
-        |float| Vector::Clear { float } => [false, true],
-        Vector::Accumulate => [MacOp::Add, MacOp::Sub],
-        Vector::FloatAccumulate => [MacOp::Add, MacOp::Sub],
-        std::convert::identity => [Vector::Shift, Vector::ShiftAlign, Vector::Shuffle],
-        std::convert::identity => [Vector::ToFp32, Vector::ToBf16, Vector::Floor],
+    use {Half::*, Keep::*, Lane::*, LaneOp::*, Span::*, execute::vector::*};
+    specialise_vector!(wanted;
+        Lanes, lanes => [Add, Bits8, Value] [Add, Bits16, Value] [Add, Bits32, Value];
+        Lanes, lanes => [Sub, Bits8, Value] [Sub, Bits16, Value] [Sub, Bits32, Value];
+        Lanes, lanes => [And, Bits32, Value] [Or, Bits32, Value];
+        Lanes, lanes => [SubLt, Bits8, Mask] [SubLt, Bits16, Mask] [SubLt, Bits32, Mask];
+        Lanes, lanes => [SubGe, Bits8, Mask] [SubGe, Bits16, Mask] [SubGe, Bits32, Mask];
+        Lanes, lanes => [Eqz, Bits8, Mask] [Eqz, Bits16, Mask] [Eqz, Bits32, Mask];
+        Lanes, lanes => [MaxLt, Bits8, Both] [MaxLt, Bits16, Both] [MaxLt, Bits32, Both];
+        Lanes, lanes => [MinGe, Bits8, Both] [MinGe, Bits16, Both] [MinGe, Bits32, Both];
+        FloatLanes, float_lanes => [FloatOp::MaxLt, Both] [FloatOp::MinGe, Both];
+        Select, select => [Bits8] [Bits16] [Bits32];
+        Broadcast, broadcast => [Bits8] [Bits16] [Bits32];
+        Extract, extract => [Bits8] [Bits16] [Bits32];
+        ExtractBroadcast, extract_broadcast => [Bits8] [Bits16] [Bits32];
+        Insert, insert => [Bits8] [Bits16] [Bits32];
+        Push, push => [Bits8, Low] [Bits16, Low] [Bits32, Low];
+        Push, push => [Bits8, High] [Bits16, High] [Bits32, High];
+        Ups, ups => [Bits8, WAndCm] [Bits16, WAndBm] [Bits16, WAndCm] [Bits16, XAndCm];
+        Ups, ups => [Bits32, WAndBm] [Bits32, XAndCm];
+        Srs, srs => [Bits8, WAndCm] [Bits16, WAndBm] [Bits16, WAndCm] [Bits16, XAndCm];
+        Srs, srs => [Bits32, WAndBm] [Bits32, XAndCm];
+        Pack, pack => [Bits4] [Bits8];
+        Unpack, unpack => [Bits4] [Bits8];
+        Clear, clear => [64] [128];
+        Accumulate, mac::accumulate => [MacOp::Add] [MacOp::Sub];
+        FloatAccumulate, mac::accumulate_float => [MacOp::Add] [MacOp::Sub];
+        Shift, shift => [];
+        ShiftAlign, shift_align => [];
+        Shuffle, shuffle => [];
+        ToFp32, to_fp32 => [];
+        ToBf16, to_bf16 => [];
+        Floor, floor => [];
     );
     L::handler::<Any<Vector>>()
 }

@@ -87,7 +87,7 @@ impl Lowering<'_> {
         };
         let (keep, outputs): (_, &[_]) = match (self.has("dst"), self.has("cmp")) {
             (true, true) => (Keep::Both, &[self.write("dst"), self.write("cmp")]),
-            (true, false) => (Keep::Lanes, &[self.write("dst")]),
+            (true, false) => (Keep::Value, &[self.write("dst")]),
             (false, _) => (Keep::Mask, &[self.write("cmp")]),
         };
         let operation = match (op, words.last()) {
@@ -161,7 +161,7 @@ impl Lowering<'_> {
         let op = match words[0] {
             "vmov" => return self.copy(),
             "vclr" => {
-                self.step(Vector::Clear { float }, &[], &[result]);
+                self.step(Vector::Clear(result.place.bytes), &[], &[result]);
                 return;
             }
             word => mac_named(word).unwrap_or_else(|| self.unknown()),
@@ -176,7 +176,7 @@ impl Lowering<'_> {
                 [0, 1].map(|i| self.read_part("s2", self.register("s2").parts()[i]));
             inputs.extend([self.read("s1"), stored, configuration, mask]);
             let wide = self.register("s1").family() == Family::Y;
-            if float { Vector::SparseFloatMac { op, wide } } else { Vector::SparseMac { op, wide } }
+            if float { Vector::SparseFloatMac(op, wide) } else { Vector::SparseMac(op, wide) }
                 .into()
         } else {
             inputs.extend([self.read("s1"), self.read("s2"), configuration]);
