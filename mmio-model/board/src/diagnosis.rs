@@ -1,0 +1,118 @@
+//! Why a command failed, from what the firmware and the array each know.
+
+use std::fmt;
+
+use bennu_abi::message::Status;
+use bennu_firmware::{Cause, Failure, Location};
+use bennu_model::management::Snapshot;
+use bennu_model::{Fault, Wait};
+
+/// The most waits that a diagnosis prints. [`Diagnosis::waits`] has them all.
+const WAITS_SHOWN: usize = 40;
+
+/// The broad kinds of failure.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DiagnosisKind {
+    /// A core, a DMA channel or another part of a tile met an error.
+    Fault,
+    /// The control code waits for something that cannot happen.
+    Deadlock,
+    /// The command does not end within its cycle budget.
+    Timeout,
+    /// The message, the overlay or the control code is malformed, or asks for what it may not have.
+    Rejected,
+}
+
+/// The reason for a command's failure. It prints as a few lines for a person.
+#[derive(Clone, Debug)]
+pub struct Diagnosis(Box<(Failure, Snapshot)>);
+
+impl Diagnosis {
+    pub(crate) fn new(failure: Failure, snapshot: Snapshot) -> Self {
+        Self(Box::new((failure, snapshot)))
+    }
+
+    /// The kind of failure.
+    pub fn kind(&self) -> DiagnosisKind {
+        match self.failure().cause {
+            Cause::Fault(_) | Cause::ErrorEvent(_) => DiagnosisKind::Fault,
+            Cause::Deadlock => DiagnosisKind::Deadlock,
+            Cause::Timeout { .. } => DiagnosisKind::Timeout,
+            _ => DiagnosisKind::Rejected,
+        }
+    }
+
+    /// The status that the response carried.
+    pub fn status(&self) -> Status {
+        self.failure().status()
+    }
+
+    /// What the firmware saw: the cause, the operation in hand, and the place in the chain.
+    pub fn failure(&self) -> &Failure {
+        &self.0.0
+    }
+
+    /// The fault of a tile, if there was one.
+    pub fn fault(&self) -> Option<&Fault> {
+        self.snapshot().fault.as_ref()
+    }
+
+    /// Who in the partition was waiting on what.
+    pub fn waits(&self) -> &[Wait] {
+        &self.snapshot().waits
+    }
+
+    /// The cycles that the command was allowed, if it needed more.
+    pub fn budget(&self) -> Option<u64> {
+        match self.failure().cause {
+            Cause::Timeout { budget, .. } => Some(budget),
+            _ => None,
+        }
+    }
+
+    fn snapshot(&self) -> &Snapshot {
+        &self.0.1
+    }
+
+    fn headline(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Snapshot { fault, refused, .. } = self.snapshot();
+        match (self.failure().cause, fault, refused) {
+            (Cause::Fault(_), Some(fault), _) => write!(f, "fault: {fault}"),
+            (Cause::Register { .. }, _, Some(refused)) => write!(f, "{refused}"),
+            (cause @ Cause::ErrorEvent(error), ..) => {
+                write!(f, "fault: {cause}")?;
+                error.module.event_name(error.event).map_or(Ok(()), |name| write!(f, " ({name})"))
+            }
+            (cause @ Cause::Deadlock, ..) => write!(f, "deadlock: {cause}"),
+            (cause @ Cause::Timeout { spinning: true, .. }, ..) => {
+                write!(f, "timeout: {cause}, because a core spins in a loop that nothing can end")
+            }
+            (cause @ Cause::Timeout { .. }, ..) => write!(f, "timeout: {cause}"),
+            (cause, ..) => write!(f, "{cause}"),
+        }
+    }
+}
+
+impl fmt::Display for Diagnosis {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.headline(f)?;
+        let Failure { location, command, cause } = *self.failure();
+        if command > 0 {
+            write!(f, "\n  in command {command} of the chain")?;
+        }
+        let stuck = matches!(cause, Cause::Deadlock | Cause::Timeout { .. });
+        if let Some(location @ Location { .. }) = location {
+            write!(f, "\n  the firmware {} at {location}", if stuck { "waits" } else { "is" })?;
+        }
+        if stuck || matches!(cause, Cause::ErrorEvent(_)) {
+            let waits = self.waits();
+            waits.iter().take(WAITS_SHOWN).try_for_each(|wait| write!(f, "\n  {wait}"))?;
+            if waits.len() > WAITS_SHOWN {
+                write!(f, "\n  and {} more wait", waits.len() - WAITS_SHOWN)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl std::error::Error for Diagnosis {}
