@@ -1,1 +1,3 @@
 //! Register conformance and system tests.
+
+pub mod corpus;
