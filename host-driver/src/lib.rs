@@ -1,1 +1,62 @@
 //! A queue API for the Ryzen AI NPU that needs no NPU.
+//!
+//! Open a [`Device`], and load an [`Xclbin`] into a [`Context`]. One of its [`Kernel`]s, some [`ControlCode`] and
+//! [`Buffer`]s make a [`Command`]. Submit that to the context's [`Queue`] as often as you like; each time you get a
+//! [`Fence`], which tells how the command ended.
+//!
+//! ```
+//! use bennu::{ControlCode, Device, Xclbin};
+//!
+//! fn main() -> Result<(), Box<dyn std::error::Error>> {
+//!     // The bytes of an .xclbin and of its control code. This application copies 16 KiB.
+//!     let files = bennu_toolchain::samples::stream_copy(16384)?;
+//!     let xclbin = Xclbin::from_bytes(&files.xclbin)?;
+//!     let code = ControlCode::from_bytes(&files.control_code)?;
+//!
+//!     let device = Device::open()?;
+//!     let context = device.create_context(&xclbin)?;
+//!     let input = device.create_buffer_from(vec![7; 16384])?;
+//!     let output = device.create_buffer(16384)?;
+//!     let command = context.default_kernel()?.command(&code).buffers([&input, &output]).build()?;
+//!
+//!     let fence = context.queue().submit(&command)?;
+//!     println!("{} modelled cycles", fence.wait()?.cycles);
+//!     assert_eq!(output.read()?[..], input.read()?[..]);
+//!     Ok(())
+//! }
+//! ```
+//!
+//! Every type is `Send` and `Sync`, and may be dropped in any order.
+
+mod backend;
+mod buffer;
+mod command;
+mod context;
+mod control;
+mod device;
+mod driver;
+mod error;
+mod fence;
+mod footprint;
+mod options;
+mod queue;
+mod xclbin;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use buffer::{Buffer, BufferView, BufferViewMut};
+pub use command::{Command, CommandBuilder, Opcode};
+pub use context::{Context, Kernel};
+pub use control::ControlCode;
+pub use device::Device;
+pub use error::{Diagnosis, Error, Result};
+pub use fence::{Fence, Statistics};
+pub use footprint::BufferUse;
+pub use options::{ContextOptions, DeviceOptions, Executor, Simd};
+pub use queue::Queue;
+pub use xclbin::Xclbin;
+
+/// No caller's code runs under our locks, and destructors take them, so poisoning would only turn one panic into two.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -4,8 +4,8 @@ use uuid::Uuid;
 use zerocopy::little_endian::{U16, U64};
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 
-use crate::XclbinError;
 use crate::layout::{Array, CdoGroup, PartitionHeader, PdiEntry, append_aligned, at_most, records};
+use crate::{Kernel, XclbinError};
 
 /// The most PDIs in a partition, CDO groups in a PDI, or kernel ids in a group.
 const MAX_ENTRIES: usize = 128;
@@ -31,7 +31,7 @@ pub struct Pdi {
     pub uuid: Uuid,
     /// The image, as the firmware takes it.
     pub image: Vec<u8>,
-    /// The [`Kernel::id`](crate::Kernel::id) of each kernel that runs on it.
+    /// The [`Kernel::id`] of each kernel that runs on it.
     pub kernel_ids: Vec<u64>,
 }
 
@@ -39,6 +39,11 @@ impl Pdi {
     /// An image for the given kernels, with a UUID that follows from its bytes.
     pub fn new(image: Vec<u8>, kernel_ids: Vec<u64>) -> Self {
         Self { uuid: Uuid::new_v5(&Uuid::NAMESPACE_OID, &image), image, kernel_ids }
+    }
+
+    /// Whether `kernel` can run on this image.
+    pub fn serves(&self, kernel: &Kernel) -> bool {
+        self.kernel_ids.contains(&kernel.id)
     }
 }
 

@@ -60,7 +60,7 @@ impl Xclbin {
                 (None, None) => Vec::new(),
             };
         at_most(MAX_KERNELS, "kernels", kernels.len())?;
-        kernels.retain(|kernel| partition.pdis.iter().any(|pdi| serves(pdi, kernel)));
+        kernels.retain(|kernel| partition.pdis.iter().any(|pdi| pdi.serves(kernel)));
         if kernels.is_empty() {
             return Err(XclbinError::NoKernel);
         }
@@ -94,12 +94,8 @@ impl Xclbin {
 
     /// The image that `kernel` runs on: the first that lists its id.
     pub fn pdi_of(&self, kernel: &Kernel) -> Option<&Pdi> {
-        self.partition.pdis.iter().find(|pdi| serves(pdi, kernel))
+        self.partition.pdis.iter().find(|pdi| pdi.serves(kernel))
     }
-}
-
-fn serves(pdi: &Pdi, kernel: &Kernel) -> bool {
-    pdi.kernel_ids.contains(&kernel.id)
 }
 
 /// The section is advice for debuggers, so one that cannot be read is as good as none.

@@ -1,0 +1,207 @@
+//! What can go wrong, before and after a command is submitted.
+
+use std::fmt;
+use std::sync::Arc;
+
+/// The result of a call to this crate.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call or a command failed. Buffers are counted from 0, in the kernel's order.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The bytes are not a sound xclbin.
+    #[error("{reason}")]
+    #[non_exhaustive]
+    InvalidXclbin {
+        /// What is wrong, and where.
+        reason: String,
+    },
+    /// The bytes are not sound control code.
+    #[error("{reason}")]
+    #[non_exhaustive]
+    InvalidControlCode {
+        /// What is wrong, and where.
+        reason: String,
+    },
+    /// The file was built for another NPU.
+    #[error(
+        "it was built for {target} ({evidence}); Bennu runs Phoenix and Hawk Point applications"
+    )]
+    #[non_exhaustive]
+    WrongDevice {
+        /// That device's name.
+        target: &'static str,
+        /// How the file shows it.
+        evidence: String,
+    },
+    /// An environment variable has a value with no meaning.
+    #[error("{variable} cannot be {value:?}: it takes {expected}")]
+    #[non_exhaustive]
+    InvalidSetting {
+        /// The variable's name.
+        variable: &'static str,
+        /// Its value.
+        value: String,
+        /// The values that it can have.
+        expected: &'static str,
+    },
+    /// The xclbin has no kernel of that name.
+    #[error("the xclbin has no kernel {name:?}; it has {available:?}")]
+    #[non_exhaustive]
+    UnknownKernel {
+        /// The name asked for.
+        name: String,
+        /// The names that there are.
+        available: Vec<String>,
+    },
+    /// The xclbin has several kernels that differ, and none was named.
+    #[error("the xclbin has several kernels, so one must be named: {available:?}")]
+    #[non_exhaustive]
+    AmbiguousKernel {
+        /// The names that there are.
+        available: Vec<String>,
+    },
+    /// The kernel does not take this kind of control code.
+    #[error("kernel {kernel:?} takes {expected}, but this is {found}")]
+    #[non_exhaustive]
+    WrongControlCode {
+        /// The kernel's name.
+        kernel: String,
+        /// The kind that it takes.
+        expected: &'static str,
+        /// The kind that it was given.
+        found: &'static str,
+    },
+    /// The control code uses a buffer that was not given.
+    #[error("buffer {index} is missing: the control code needs {needed} bytes in it")]
+    #[non_exhaustive]
+    MissingBuffer {
+        /// The buffer.
+        index: usize,
+        /// The bytes that the control code reaches.
+        needed: u64,
+    },
+    /// The control code reaches past the end of a buffer.
+    #[error(
+        "buffer {index} is too short: it has {actual} bytes and the control code needs {needed}"
+    )]
+    #[non_exhaustive]
+    ShortBuffer {
+        /// The buffer.
+        index: usize,
+        /// The bytes that the control code reaches.
+        needed: u64,
+        /// The buffer's size.
+        actual: u64,
+    },
+    /// More buffers were given than the kernel declares.
+    #[error("{given} buffers were given, but kernel {kernel:?} takes at most {limit}")]
+    #[non_exhaustive]
+    TooManyBuffers {
+        /// The kernel's name.
+        kernel: String,
+        /// How many were given.
+        given: usize,
+        /// How many it declares.
+        limit: usize,
+    },
+    /// A command was submitted while a view of one of its buffers was alive.
+    #[error("buffer {index} is being read or written by the host; drop the view first")]
+    #[non_exhaustive]
+    BufferInUse {
+        /// The buffer.
+        index: usize,
+    },
+    /// A view of the buffer was leaked while it could write, and took the contents with it.
+    #[error("the buffer's contents were lost with a leaked view")]
+    #[non_exhaustive]
+    BufferLost,
+    /// Objects of different devices or contexts were mixed.
+    #[error("the {object} belongs to another {owner}")]
+    #[non_exhaustive]
+    WrongOwner {
+        /// What was passed.
+        object: &'static str,
+        /// The kind of thing that it belongs to.
+        owner: &'static str,
+    },
+    /// A request is larger than the device allows, or than it has left.
+    #[error("{requested} {what} are needed, and {available} are available")]
+    #[non_exhaustive]
+    OutOfResources {
+        /// What ran out.
+        what: &'static str,
+        /// How many were asked for.
+        requested: u64,
+        /// How many there are.
+        available: u64,
+    },
+    /// The firmware would not run the overlay or the control code.
+    #[error("{0}")]
+    Rejected(Diagnosis),
+    /// The command made the array do something illegal, or something that is not modelled.
+    #[error("{0}")]
+    Fault(Diagnosis),
+    /// The command waits for something that can never happen.
+    #[error("{0}")]
+    Deadlock(Diagnosis),
+    /// The command used up its [cycle budget](crate::ContextOptions::cycle_budget).
+    #[error("{0}")]
+    Timeout(Diagnosis),
+    /// The command's context was dropped before the command ended.
+    #[error("the command was abandoned: its context was dropped")]
+    #[non_exhaustive]
+    Abandoned,
+    /// The device or its firmware broke the protocol, or stopped.
+    #[error("the device failed: {reason}")]
+    #[non_exhaustive]
+    Device {
+        /// What it did.
+        reason: String,
+    },
+}
+
+impl Error {
+    /// The device's account of a command that failed on it.
+    pub fn diagnosis(&self) -> Option<&Diagnosis> {
+        match self {
+            Self::Rejected(it) | Self::Fault(it) | Self::Deadlock(it) | Self::Timeout(it) => {
+                Some(it)
+            }
+            _ => None,
+        }
+    }
+
+    pub(crate) fn device(reason: impl fmt::Display) -> Self {
+        Self::Device { reason: reason.to_string() }
+    }
+
+    /// Refuses a request for more of `what` than is `available`.
+    pub(crate) fn at_most(available: usize, what: &'static str, requested: usize) -> Result<()> {
+        if requested <= available {
+            return Ok(());
+        }
+        Err(Self::OutOfResources { what, requested: requested as u64, available: available as u64 })
+    }
+}
+
+/// The device's account of a failed command. It prints what happened and where, in as many lines as that takes.
+#[derive(Clone, Debug)]
+pub struct Diagnosis {
+    pub(crate) text: Arc<str>,
+    pub(crate) tiles: Arc<[(u8, u8)]>,
+}
+
+impl Diagnosis {
+    /// The column and row of the tile that faulted, or else of each tile in which something waits.
+    pub fn tiles(&self) -> &[(u8, u8)] {
+        &self.tiles
+    }
+}
+
+impl fmt::Display for Diagnosis {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&self.text)
+    }
+}
