@@ -1,3 +1,5 @@
 //! Register conformance and system tests.
 
 pub mod corpus;
+pub mod elf;
+pub mod fixtures;

@@ -1,3 +1,50 @@
 //! The bennu command: run, inspect and assemble Ryzen AI applications.
 
-fn main() {}
+mod control;
+mod files;
+mod inspect;
+mod picture;
+mod run;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+const BAD_INPUT: u8 = 2;
+const DEVICE_FAILED: u8 = 3;
+const EXIT_STATUS: &str = "Exit status: 0 on success, 2 for bad input, \
+                           3 when the device faults, deadlocks or times out.";
+
+/// Runs unmodified Ryzen AI (Phoenix) applications without an NPU.
+#[derive(Parser)]
+#[command(name = "bennu", version, after_help = EXIT_STATUS)]
+struct CommandLine {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Run(run::Arguments),
+    Inspect(inspect::Arguments),
+}
+
+fn main() -> ExitCode {
+    let result = match CommandLine::parse().command {
+        Command::Run(arguments) => run::execute(arguments),
+        Command::Inspect(arguments) => inspect::execute(arguments),
+    };
+    let Err(error) = result else { return ExitCode::SUCCESS };
+    eprintln!("error: {error:#}");
+    ExitCode::from(exit_status(&error))
+}
+
+fn exit_status(error: &anyhow::Error) -> u8 {
+    use bennu::Error::{Abandoned, Deadlock, Device, Fault, Timeout};
+    match error.downcast_ref() {
+        Some(Fault(_) | Deadlock(_) | Timeout(_) | Abandoned { .. } | Device { .. }) => {
+            DEVICE_FAILED
+        }
+        _ => BAD_INPUT,
+    }
+}

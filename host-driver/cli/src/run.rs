@@ -1,0 +1,144 @@
+//! `bennu run`: files in, an application on the device, files out.
+
+mod buffers;
+mod outputs;
+mod spec;
+
+use std::num::NonZeroU64;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use bennu::{Command, ContextOptions, Device, Error, Queue, Statistics, Xclbin};
+use bennu_xclbin::MAX_XCLBIN_BYTES;
+use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
+
+use self::buffers::Buffers;
+use self::outputs::Outputs;
+use self::spec::BufferSpec;
+use crate::control::Control;
+use crate::files;
+
+/// How long a run goes before its progress is shown, and then how often.
+const PROGRESS_DELAY: Duration = Duration::from_millis(500);
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
+
+const AFTER_HELP: &str = "\
+Buffers, in the order of the kernel's arguments (unused ones at the end may be left out):
+  in=FILE           the file's bytes; a .png or .jpg is decoded to RGBA
+  out=FILE[:BYTES]  zeros, saved after the run; by default as large as the control code needs.
+                    A .png is encoded at the size of the input picture
+  inout=FROM:TO     read from FROM, and saved to TO after the run
+  zero=BYTES        zeros that are not saved
+
+Examples:
+  bennu run final.xclbin insts.txt in=a.bin in=b.bin out=c.bin
+  bennu run edge_detect_720p.xclbin edge_detect_720p.seq in=photo.jpg out=edges.png
+
+No file is written unless the run succeeds.
+Exit status: 0 on success, 2 for bad input, 3 when the device faults, deadlocks or times out.";
+
+/// Run an application and save its results
+#[derive(clap::Args)]
+#[command(after_help = AFTER_HELP)]
+pub struct Arguments {
+    /// The application's overlay
+    #[arg(value_name = "APP.xclbin")]
+    xclbin: PathBuf,
+    /// Its control code: binary, hexadecimal text or ELF, whatever the extension
+    control: PathBuf,
+    /// in=FILE, out=FILE[:BYTES], inout=FROM:TO or zero=BYTES
+    #[arg(value_name = "BUFFER")]
+    buffers: Vec<BufferSpec>,
+    /// Submit N times on one context; the array and the buffers keep their contents in between
+    #[arg(long, value_name = "N", default_value = "1")]
+    repeat: NonZeroU64,
+    /// Write modelled cycles and bundles, summed over the submissions, as JSON
+    #[arg(long, value_name = "FILE")]
+    stats: Option<PathBuf>,
+    /// The kernel to run, if the xclbin has several
+    #[arg(long, value_name = "NAME")]
+    kernel: Option<String>,
+    /// Call a submission a timeout after this many modelled cycles [default: 2000000000]
+    #[arg(long, value_name = "CYCLES")]
+    cycle_budget: Option<NonZeroU64>,
+}
+
+pub fn execute(arguments: Arguments) -> Result<()> {
+    let xclbin = files::load(&arguments.xclbin, MAX_XCLBIN_BYTES, Xclbin::from_bytes)?;
+    let control = Control::load(&arguments.control)?;
+
+    let device = Device::open()?;
+    let mut options = ContextOptions::default();
+    options.cycle_budget = arguments.cycle_budget.map(u64::from);
+    let context = device.create_context_with(&xclbin, &options)?;
+    let kernel = match &arguments.kernel {
+        Some(name) => context.kernel(name)?,
+        None => context.default_kernel().context("choose a kernel with --kernel")?,
+    };
+
+    let buffers = Buffers::load(&device, &control.code, &arguments.buffers)?;
+    let command = kernel.command(&control.code).buffers(&buffers.list).build();
+    let command = command.map_err(|error| name_buffer(error, &arguments.buffers))?;
+    let outputs = Outputs::check(&arguments, &control, &buffers)?;
+
+    let statistics = submit(&context.queue(), &command, arguments.repeat.get())?;
+    outputs.write(&statistics_json(statistics, arguments.repeat.get()))
+}
+
+/// Says which word of the command line a buffer's number stands for.
+fn name_buffer(error: Error, specs: &[BufferSpec]) -> anyhow::Error {
+    match error {
+        Error::ShortBuffer { index, .. } => {
+            anyhow::Error::new(error).context(specs[index].to_string())
+        }
+        _ => error.into(),
+    }
+}
+
+fn submit(queue: &Queue, command: &Command, repeat: u64) -> Result<Statistics> {
+    let bar = progress_bar(repeat)?;
+    let mut total = Statistics::default();
+    let mut next_update = PROGRESS_DELAY;
+    for done in 0..repeat {
+        let fence = queue.submit(command)?;
+        let outcome = loop {
+            let outcome = fence.wait_timeout(PROGRESS_INTERVAL);
+            if bar.elapsed() >= next_update {
+                next_update = bar.elapsed() + PROGRESS_INTERVAL;
+                bar.set_position(done);
+                let cycles = HumanCount(total.cycles + fence.progress().cycles);
+                bar.set_message(format!("{cycles} cycles"));
+            }
+            if let Some(outcome) = outcome {
+                break outcome;
+            }
+        };
+        total += match repeat {
+            1 => outcome?,
+            _ => outcome.with_context(|| format!("submission {} of {repeat}", done + 1))?,
+        };
+    }
+    Ok(total)
+}
+
+/// A bar on standard error, if that is a terminal. Nobody knows beforehand how long one submission takes.
+fn progress_bar(repeat: u64) -> Result<ProgressBar> {
+    let template = match repeat {
+        1 => "{spinner} running: {msg}, {elapsed}",
+        _ => "{spinner} {wide_bar} {pos}/{len} submissions, {msg}, {eta} left",
+    };
+    let bar = ProgressBar::new(repeat).with_finish(ProgressFinish::AndClear);
+    Ok(bar.with_style(ProgressStyle::with_template(template)?))
+}
+
+fn statistics_json(statistics: Statistics, submissions: u64) -> String {
+    let json = serde_json::json!({
+        "version": 1,
+        "submissions": submissions,
+        "cycles": statistics.cycles,
+        "load_cycles": statistics.load_cycles,
+        "bundles": statistics.bundles,
+    });
+    format!("{json:#}\n")
+}

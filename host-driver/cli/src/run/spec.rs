@@ -1,0 +1,102 @@
+//! How a buffer is written on the command line.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use anyhow::{Context, Result, bail, ensure};
+use bennu::Buffer;
+
+/// One `BUFFER` argument.
+#[derive(Clone, Debug)]
+pub struct BufferSpec {
+    /// As it was typed.
+    text: String,
+    /// What the buffer holds before the run.
+    pub source: Source,
+    /// Where it is saved afterwards.
+    pub destination: Option<PathBuf>,
+}
+
+/// A buffer's first contents.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Source {
+    /// The bytes or the picture in a file.
+    File(PathBuf),
+    /// So many zeros, or else as many as the control code needs.
+    Zeros(Option<usize>),
+}
+
+impl FromStr for BufferSpec {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let (form, value) = text.split_once('=').unwrap_or_default();
+        let (source, destination) = match form.to_ascii_lowercase().as_str() {
+            "in" => (Source::File(path(value)?), None),
+            "zero" => (Source::Zeros(Some(size(value)?)), None),
+            "out" => match value.rsplit_once(':').filter(|(_, last)| !last.contains(['/', '\\'])) {
+                Some((file, bytes)) => (Source::Zeros(Some(size(bytes)?)), Some(path(file)?)),
+                None => (Source::Zeros(None), Some(path(value)?)),
+            },
+            "inout" => match value.split(':').collect::<Vec<_>>()[..] {
+                [from, to] => (Source::File(path(from)?), Some(path(to)?)),
+                _ => bail!("write inout=FROM:TO, with exactly one colon"),
+            },
+            _ => bail!("write in=FILE, out=FILE[:BYTES], inout=FROM:TO or zero=BYTES"),
+        };
+        Ok(Self { text: text.into(), source, destination })
+    }
+}
+
+impl fmt::Display for BufferSpec {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&self.text)
+    }
+}
+
+fn path(text: &str) -> Result<PathBuf> {
+    ensure!(!text.is_empty(), "a file name is missing");
+    Ok(Path::new(text).into())
+}
+
+fn size(text: &str) -> Result<usize> {
+    let bytes = match text.to_ascii_lowercase().strip_prefix("0x") {
+        Some(digits) => u128::from_str_radix(digits, 16),
+        None => text.parse(),
+    };
+    let bytes = bytes.with_context(|| format!("{text:?} is not a number of bytes"))?;
+    let limit = Buffer::MAX_BYTES;
+    ensure!(bytes <= limit as u128, "the limit for one buffer is {limit} bytes");
+    Ok(bytes as usize)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_form_gives_its_source_and_destination() {
+        let file = |name: &str| Source::File(name.into());
+        for (text, source, destination) in [
+            ("in=a=b:c", file("a=b:c"), None),
+            ("OUT=c.bin", Source::Zeros(None), Some("c.bin")),
+            ("out=a:b/c.bin", Source::Zeros(None), Some("a:b/c.bin")),
+            ("out=a:b.bin:0X10", Source::Zeros(Some(16)), Some("a:b.bin")),
+            ("inout=a:b", file("a"), Some("b")),
+            ("zero=0", Source::Zeros(Some(0)), None),
+        ] {
+            let spec: BufferSpec = text.parse().unwrap();
+            assert_eq!((spec.source, spec.destination), (source, destination.map(PathBuf::from)));
+        }
+    }
+
+    #[test]
+    fn what_is_unclear_is_refused() {
+        for text in
+            ["a.bin", "in=", "out=:4", "out=a:4k", "out=a:", "inout=a", "inout=a:b:c", "zero=-1"]
+        {
+            assert!(text.parse::<BufferSpec>().is_err(), "{text}");
+        }
+    }
+}
