@@ -233,20 +233,23 @@ fn vector<L: Level>(wanted: Vector) -> Handler<L> {
 }
 
 /// Declares the kernels of a multiplier, one for each shape, and the function that picks among them.
-/// Plain `vmac` gets kernels of its own, since it is the inner loop of most programs.
+/// The shapes of the first list get a second kernel for plain `vmac`, the inner loop of a GEMM.
 macro_rules! multiplier {
-    ($pick:ident, $operation:ident, $execute:path, $shapes:ident: $($shape:ident),+ $(,)?) => {
+    (
+        $pick:ident, $operation:ident, $execute:path, $shapes:ident:
+        [$($hot:ident),+] $($cool:ident),+ $(,)?
+    ) => {
         fn $pick<L: Level>(op: MacOp, shape: $shapes) -> Handler<L> {
-            match shape {$(
-                $shapes::$shape => {
-                    struct Shaped<const PLAIN: bool>;
+            macro_rules! handler {
+                ($shape:ident, $known:expr) => {{
+                    struct Shaped;
 
-                    impl<const PLAIN: bool> Kernel for Shaped<PLAIN> {
+                    impl Kernel for Shaped {
                         #[inline(always)]
                         fn run<L: Level>(level: L, op: &Op<L>, operands: &mut Operands, _: &mut Memories) -> Outcome<L> {
-                            let kind = match op.operation {
-                                Operation::$operation(kind) if !PLAIN => kind,
-                                _ => MacOp::Mac,
+                            let kind = match ($known, op.operation) {
+                                (Some(kind), _) | (None, Operation::$operation(kind)) => kind,
+                                _ => return Outcome::Interrupted,
                             };
                             let shape = $shapes::decode(mac::configuration(operands));
                             if shape != $shapes::$shape {
@@ -257,19 +260,23 @@ macro_rules! multiplier {
                             Outcome::Done
                         }
                     }
-
-                    if op == MacOp::Mac { L::handler::<Shaped<true>>() } else { L::handler::<Shaped<false>>() }
-                }
-            )+}
+                    L::handler::<Shaped>()
+                }};
+            }
+            match shape {
+                $($shapes::$hot if op == MacOp::Mac => handler!($hot, Some(MacOp::Mac)),)+
+                $($shapes::$hot => handler!($hot, None),)+
+                $($shapes::$cool => handler!($cool, None),)+
+            }
         }
     };
 }
 
-multiplier!(float_multiplier, FloatMac, mac::float, FloatShape: Matrix4x8x4, Elements, Reserved);
+multiplier!(float_multiplier, FloatMac, mac::float, FloatShape: [Matrix4x8x4] Elements, Reserved);
 multiplier!(multiplier, Mac, mac::integer, MacShape:
-    I8xI4Matrix4x16x8, I8xI8Matrix4x8x8, I8xI8Elements, I8xI8Convolve8Channels,
-    I8xI8Convolve4Channels, I8xI8Convolve, I16xI8Matrix4x4x8, I16xI8Matrix2Channels,
-    I16xI16Matrix4x2x8, I16xI16Elements, WideI16xI8Matrix2x8x8, WideI16xI8Matrix4x8x4,
-    WideI16xI16Matrix2x4x8, WideI16xI16Matrix4x4x4, WideI16xI16Elements, WideI16xI16Convolve,
+    [I8xI8Matrix4x8x8, I16xI16Matrix4x2x8, WideI16xI16Matrix4x4x4]
+    I8xI4Matrix4x16x8, I8xI8Elements, I8xI8Convolve8Channels, I8xI8Convolve4Channels, I8xI8Convolve,
+    I16xI8Matrix4x4x8, I16xI8Matrix2Channels, I16xI16Elements, WideI16xI8Matrix2x8x8,
+    WideI16xI8Matrix4x8x4, WideI16xI16Matrix2x4x8, WideI16xI16Elements, WideI16xI16Convolve,
     WideI16xI16Complex, WideI32xI16Matrix4x2x4, WideI32xI16Complex, Reserved,
 );
