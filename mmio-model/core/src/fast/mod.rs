@@ -6,6 +6,7 @@
 mod block;
 mod code;
 mod handlers;
+mod level;
 mod order;
 mod spin;
 mod thread;
@@ -13,28 +14,17 @@ mod thread;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use bennu_vector::{Plain, Portable, SimdLevel};
+use bennu_vector::Plain;
 
 use self::block::{Ending, Situation};
 use self::code::{Block, Code, Library, MAX_BLOCKS};
+pub(crate) use self::level::factory;
 use self::spin::SpinWatch;
 use self::thread::Level;
 use crate::execute::execute;
 use crate::outside::Negotiation;
 use crate::place::Place;
 use crate::{Memories, Pipeline, PipelineFactory, State, Stop};
-
-/// Makes pipelines that share their translations, for `simd` or the best level below it.
-pub(crate) fn factory(simd: SimdLevel) -> PipelineFactory {
-    #[cfg(target_arch = "x86_64")]
-    if let Some(level) = bennu_vector::Avx512::detect().filter(|_| simd >= SimdLevel::Avx512) {
-        return Fast::factory(level);
-    } else if let Some(level) = bennu_vector::Avx2::detect().filter(|_| simd >= SimdLevel::Avx2) {
-        return Fast::factory(level);
-    }
-    let _ = simd;
-    Fast::factory(Portable)
-}
 
 /// A block in one core's own map of the program, which needs no lock to follow.
 struct Node<L> {
