@@ -216,7 +216,7 @@ impl Array {
         self.load_descriptor(index, id)?;
         let DmaChannel { transfer, control, .. } = &mut self.channels[index];
         let descriptor = &transfer.loaded.descriptor;
-        (transfer.done, transfer.compressed) = (0, descriptor.compression && control.compression);
+        transfer.compressed = descriptor.compression && control.compression;
         if let Some(operand) = descriptor.acquire {
             let request = self.reach_lock(index, LockAction::Acquire, operand)?;
             if !self.request_lock(Client::Channel(index), request) {
@@ -262,7 +262,9 @@ impl Array {
             let header = PacketHeader { tag, source: self.tiles[channel.tile].coord };
             transfer.staged.push(header.encode().to_le_bytes());
         }
-        self.flows.nodes[channel.node].met_last = false;
+        if channel.id.direction == Direction::S2mm {
+            self.flows.ask(channel.node, Demand::default());
+        }
         if transfer.words_left() == 0 && transfer.staged.is_empty() {
             self.agenda.wake_at(self.agenda.now + DESCRIPTOR_GAP, Actor::new(Role::Channel, index));
         } else {

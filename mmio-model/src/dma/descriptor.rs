@@ -48,7 +48,7 @@ impl Array {
     pub(super) fn load_descriptor(&mut self, index: usize, id: u8) -> Result<(), ChannelFlags> {
         let channel = &mut self.channels[index];
         let tile = &mut self.tiles[channel.tile];
-        channel.descriptor = id;
+        (channel.descriptor, channel.transfer.done) = (id, 0);
         if !tile.kind.descriptors_of(channel.id).contains(&id) {
             return Err(ChannelFlags::DESCRIPTOR_UNAVAILABLE);
         }
