@@ -1,5 +1,6 @@
 //! Register conformance and system tests.
 
+pub mod conformance;
 pub mod corpus;
 pub mod elf;
 pub mod fixtures;
