@@ -100,8 +100,8 @@ pub enum Cause {
         /// The partition's number of columns.
         columns: u8,
     },
-    /// The array did not accept an access.
-    #[error("tile {tile} refused an access to offset {offset:#x}")]
+    /// An operation names an address at which there is nothing.
+    #[error("tile {tile} has no register at {offset:#x}")]
     Register {
         /// The tile.
         tile: TileCoord,

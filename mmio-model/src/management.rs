@@ -4,21 +4,23 @@
 //! each command's [`Measurement`], and a budget that the host can set.
 
 mod meter;
+mod snapshot;
 
 use std::collections::VecDeque;
 use std::ops::Range;
 
 use bennu_abi::pci::DMA_HOST_OFFSET;
+use bennu_regs::Geometry;
 use bennu_regs::management::{
     Activity, Control, ErrorRecord, FaultKind, GlobalRegister, ManagementRegister, Mark,
     PARTITIONS, PartitionRegister, Pending, TokenRecord,
 };
-use bennu_regs::{Geometry, TileCoord};
 
-pub use self::meter::{Measurement, Snapshot, Usage};
+pub use self::meter::{Measurement, Usage};
 use self::meter::{Meter, Reading};
+pub use self::snapshot::Snapshot;
 use crate::pci::AddressMap;
-use crate::{AccessError, Array, Cause, Fault, HostMemory, Pause, Progress};
+use crate::{Array, Cause, Fault, HostMemory, Pause, Progress};
 
 /// The seconds after which the driver's watchdog gives a command up.
 const WATCHDOG_SECONDS: u64 = 2;
@@ -35,7 +37,6 @@ struct Bank {
     /// Whether the columns have been opened since they were last reset.
     open: bool,
     fault: Option<Fault>,
-    refused: Option<AccessError>,
     meter: Meter,
     measured: Option<Measurement>,
 }
@@ -127,13 +128,13 @@ impl Management {
     }
 
     pub(crate) fn read_array(&mut self, address: u32) -> u32 {
-        let result = self.array.read(address);
-        self.after_access(address, result).unwrap_or(0)
+        let value = self.array.read(address);
+        self.bus_error |= value.is_err();
+        value.unwrap_or(0)
     }
 
     pub(crate) fn write_array(&mut self, address: u32, value: u32) {
-        let result = self.array.write(address, value);
-        self.after_access(address, result);
+        self.bus_error |= self.array.write(address, value).is_err();
     }
 
     pub(crate) fn sleep(&mut self, until: u64, memory: &mut AddressMap) {
@@ -251,9 +252,11 @@ impl Management {
 
     fn activity(&mut self, index: usize) -> Activity {
         let bank = &self.banks[index];
-        let tiles =
-            self.tokens.iter().map(|it| it.tile).chain(self.errors.iter().map(|it| it.tile));
-        if bank.fault.is_some() || { tiles }.any(|tile| bank.holds(tile.column)) {
+        // What the firmware has yet to collect is still on its way.
+        if bank.fault.is_some()
+            || self.tokens.iter().any(|token| bank.holds(token.tile.column))
+            || self.errors.iter().any(|error| bank.holds(error.tile.column))
+        {
             return Activity::Working;
         }
         match self.array.can_advance(bank.columns(&self.geometry)) {
@@ -287,29 +290,9 @@ impl Management {
         let Some(usage) = bank.meter.mark(mark, reading(&self.array, columns.clone())) else {
             return;
         };
-        let refused = bank.refused.take();
-        let snapshot = (mark == Mark::Failed).then(|| {
-            Box::new(Snapshot {
-                first_column: bank.first_column,
-                fault: bank.fault.take(),
-                refused,
-                waits: self.array.waits(columns),
-            })
-        });
+        let snapshot = (mark == Mark::Failed)
+            .then(|| Box::new(Snapshot::new(&self.array, columns, bank.fault.take())));
         bank.measured = Some(Measurement { tag: bank.tag, usage, snapshot });
-    }
-
-    /// Notes the outcome of an access to the array, and whatever the access set off.
-    fn after_access<T>(&mut self, address: u32, result: Result<T, AccessError>) -> Option<T> {
-        self.collect_signals();
-        let column = TileCoord::split(address).0.column;
-        let refuse = |error| {
-            self.bus_error = true;
-            if let Some(bank) = self.banks.iter_mut().find(|bank| bank.holds(column)) {
-                bank.refused = Some(error);
-            }
-        };
-        result.map_err(refuse).ok()
     }
 
     fn collect_signals(&mut self) {

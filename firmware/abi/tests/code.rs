@@ -174,6 +174,13 @@ fn a_transformed_pdi_has_runs_of_commands_and_then_data() {
         (Operation::BlockWrite { address: 0x20, data: Span { start: 0, len: 2 } }, vec![51, 52]),
     ];
     assert_eq!(read(PDI, &words).unwrap(), expected);
+
+    // The last block may lack up to five words, as in files that AMD ships.
+    let length = words.len() - 4;
+    words[length] = 7;
+    assert_eq!(read(PDI, &words).unwrap(), expected);
+    words[length] = 8;
+    assert!(matches!(read(PDI, &words).unwrap_err().problem, Problem::Truncated { .. }));
 }
 
 #[test]

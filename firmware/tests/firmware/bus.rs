@@ -3,6 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 
 use bennu_abi::mailbox::{CHANNELS, Channel, RingMemory};
+use bennu_abi::pci::HEAP_ADDRESS;
 use bennu_firmware::{Bus, Event, Failure, Firmware, Wait};
 use bennu_regs::Geometry;
 use bennu_regs::management::{
@@ -10,6 +11,7 @@ use bennu_regs::management::{
     PartitionRegister, Pending, TokenRecord,
 };
 use embedded_hal::delay::DelayNs;
+use zerocopy::FromBytes;
 
 use crate::driver::{Device, Driver, HEAP, HEAP_BYTES};
 
@@ -154,6 +156,14 @@ impl Device for Fake {
 
     fn heap(&mut self) -> &mut [u8] {
         &mut self.bus.heap
+    }
+}
+
+impl Driver<Fake> {
+    /// The words of the heap at a device address.
+    pub fn fetch<const N: usize>(&mut self, address: u64) -> [u32; N] {
+        let offset = (address - HEAP_ADDRESS) as usize;
+        <[u32; N]>::read_from_prefix(&self.device.heap()[offset..]).unwrap().0
     }
 }
 

@@ -83,12 +83,6 @@ impl<D: Device> Driver<D> {
         HEAP_ADDRESS + offset as u64
     }
 
-    /// The words of the heap at a device address.
-    pub fn fetch<const N: usize>(&mut self, address: u64) -> [u32; N] {
-        let offset = (address - HEAP_ADDRESS) as usize;
-        <[u32; N]>::read_from_prefix(&self.device.heap()[offset..]).unwrap().0
-    }
-
     /// A compute unit with this overlay, whose block writes index `data`.
     pub fn unit(&mut self, function: u8, overlay: &[Operation], data: &[u32]) -> ComputeUnit {
         let mut words = Vec::new();

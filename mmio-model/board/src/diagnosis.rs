@@ -3,7 +3,7 @@
 use std::fmt;
 
 use bennu_abi::message::Status;
-use bennu_firmware::{Cause, Failure, Location};
+use bennu_firmware::{Cause, Failure};
 use bennu_model::management::Snapshot;
 use bennu_model::{Fault, Wait};
 
@@ -24,6 +24,8 @@ pub enum DiagnosisKind {
 }
 
 /// The reason for a command's failure. It prints as a few lines for a person.
+///
+/// Columns count from the start of the partition, as they do in the application's own files.
 #[derive(Clone, Debug)]
 pub struct Diagnosis(Box<(Failure, Snapshot)>);
 
@@ -75,20 +77,18 @@ impl Diagnosis {
     }
 
     fn headline(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Snapshot { fault, refused, .. } = self.snapshot();
-        match (self.failure().cause, fault, refused) {
-            (Cause::Fault(_), Some(fault), _) => write!(f, "fault: {fault}"),
-            (Cause::Register { .. }, _, Some(refused)) => write!(f, "{refused}"),
-            (cause @ Cause::ErrorEvent(error), ..) => {
+        match (self.failure().cause, self.fault()) {
+            (Cause::Fault(_), Some(fault)) => write!(f, "fault in {fault}"),
+            (cause @ Cause::ErrorEvent(error), _) => {
                 write!(f, "fault: {cause}")?;
                 error.module.event_name(error.event).map_or(Ok(()), |name| write!(f, " ({name})"))
             }
-            (cause @ Cause::Deadlock, ..) => write!(f, "deadlock: {cause}"),
-            (cause @ Cause::Timeout { spinning: true, .. }, ..) => {
+            (cause @ Cause::Deadlock, _) => write!(f, "deadlock: {cause}"),
+            (cause @ Cause::Timeout { spinning: true, .. }, _) => {
                 write!(f, "timeout: {cause}, because a core spins in a loop that nothing can end")
             }
-            (cause @ Cause::Timeout { .. }, ..) => write!(f, "timeout: {cause}"),
-            (cause, ..) => write!(f, "{cause}"),
+            (cause @ Cause::Timeout { .. }, _) => write!(f, "timeout: {cause}"),
+            (cause, _) => write!(f, "{cause}"),
         }
     }
 }
@@ -101,14 +101,14 @@ impl fmt::Display for Diagnosis {
             write!(f, "\n  in command {command} of the chain")?;
         }
         let stuck = matches!(cause, Cause::Deadlock | Cause::Timeout { .. });
-        if let Some(location @ Location { .. }) = location {
+        if let Some(location) = location {
             write!(f, "\n  the firmware {} at {location}", if stuck { "waits" } else { "is" })?;
         }
         if stuck || matches!(cause, Cause::ErrorEvent(_)) {
             let waits = self.waits();
             waits.iter().take(WAITS_SHOWN).try_for_each(|wait| write!(f, "\n  {wait}"))?;
             if waits.len() > WAITS_SHOWN {
-                write!(f, "\n  and {} more wait", waits.len() - WAITS_SHOWN)?;
+                write!(f, "\n  and {} more", waits.len() - WAITS_SHOWN)?;
             }
         }
         Ok(())

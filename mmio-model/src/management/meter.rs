@@ -2,7 +2,7 @@
 
 use bennu_regs::management::Mark;
 
-use crate::{AccessError, Fault, Wait};
+use super::Snapshot;
 
 /// What a command has used.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -24,19 +24,6 @@ pub struct Measurement {
     pub usage: Usage,
     /// The state of the partition, if the command failed.
     pub snapshot: Option<Box<Snapshot>>,
-}
-
-/// A partition at the moment when a command failed. Its tiles are named by physical column.
-#[derive(Clone, Debug)]
-pub struct Snapshot {
-    /// The partition's first column.
-    pub first_column: u8,
-    /// The first fault of any of its tiles.
-    pub fault: Option<Fault>,
-    /// Why the array last refused an access by the firmware.
-    pub refused: Option<AccessError>,
-    /// Who waits on what.
-    pub waits: Vec<Wait>,
 }
 
 /// The array's clock, and a partition's count of bundles.

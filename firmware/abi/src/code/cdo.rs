@@ -121,7 +121,12 @@ impl Split {
         }
         let [high, low, data_offset, length] = rest.read(source)?;
         // The upper half of the length holds hints for AMD's loader.
-        let data = self.data.skip(data_offset / 4)?.take(length & 0xFFFF)?;
+        let (mut data, mut length) = (self.data.skip(data_offset / 4)?, length & 0xFFFF);
+        // Some of AMD's own files end one header's length short of their last block.
+        if length.saturating_sub(HEADER_WORDS) <= data.len {
+            length = length.min(data.len);
+        }
+        let data = data.take(length)?;
         Ok(Operation::BlockWrite { address: rest.address(low, high)?, data })
     }
 }
