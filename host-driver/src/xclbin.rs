@@ -13,6 +13,9 @@ use crate::{Error, Result};
 /// The most data buffers that a kernel may declare. A command with as many still fits a chain.
 const MAX_BUFFERS: usize = 64;
 const STRIX: &str = "Strix (AIE2P)";
+/// The generations by which aie-rt tells the steppings of Strix apart.
+const STRIX_A0: u8 = 8;
+const STRIX_B0: u8 = 9;
 
 /// An overlay and its kernels. Clones share the contents.
 #[derive(Clone)]
@@ -66,7 +69,7 @@ impl fmt::Debug for Xclbin {
 pub(crate) fn check_generation(generation: u8) -> Result<()> {
     let target = match generation {
         txn::Header::PHOENIX => return Ok(()),
-        txn::Header::STRIX => STRIX,
+        txn::Header::STRIX | STRIX_A0 | STRIX_B0 => STRIX,
         _ => "another device",
     };
     let evidence = format!("array generation {generation}, not {}", txn::Header::PHOENIX);

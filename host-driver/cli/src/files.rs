@@ -1,6 +1,6 @@
 //! Reading inputs within a limit, and replacing outputs all at once or not at all.
 
-use std::fs::{self, File, OpenOptions};
+use std::fs::{File, OpenOptions};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
@@ -76,7 +76,7 @@ impl OutputFile {
 
     fn stage(&self, bytes: &[u8]) -> Result<Option<(NamedTempFile, &Path)>> {
         let Some(target) = &self.target else {
-            fs::write(&self.name, bytes)?;
+            OpenOptions::new().append(true).open(&self.name)?.write_all(bytes)?;
             return Ok(None);
         };
         let mut draft = draft_beside(target)?;
@@ -106,7 +106,7 @@ pub fn write_all(outputs: &[(&OutputFile, &[u8])]) -> Result<()> {
 fn find_target(path: &Path) -> Result<Option<PathBuf>> {
     let target = match path.metadata() {
         Ok(found) if found.is_dir() => bail!("it is a directory"),
-        Ok(found) if !found.is_file() => return Ok(None),
+        Ok(found) if !found.is_file() || is_open_stream(path) => return Ok(None),
         Ok(_) => {
             OpenOptions::new().append(true).open(path)?;
             path.canonicalize()?
@@ -121,6 +121,11 @@ fn find_target(path: &Path) -> Result<Option<PathBuf>> {
     };
     draft_beside(&target)?;
     Ok(Some(target))
+}
+
+/// Whether `path` names one of our own descriptors. A file behind it is the shell's, and must not be replaced.
+fn is_open_stream(path: &Path) -> bool {
+    ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"].iter().any(|it| path.starts_with(it))
 }
 
 /// An empty file that vanishes unless it is kept, with the permissions of any new file.

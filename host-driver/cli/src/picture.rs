@@ -9,6 +9,9 @@ use image::codecs::png::PngEncoder;
 use image::{
     DynamicImage, ExtendedColorType, ImageDecoder, ImageEncoder, ImageFormat, ImageReader,
 };
+use zune_jpeg::JpegDecoder;
+use zune_jpeg::zune_core::colorspace::ColorSpace;
+use zune_jpeg::zune_core::options::DecoderOptions;
 
 use crate::files;
 
@@ -60,11 +63,27 @@ pub fn read_rgba(path: &Path) -> Result<(Size, Vec<u8>)> {
 }
 
 fn decode(file: &[u8]) -> Result<(Size, Vec<u8>)> {
-    let decoder = ImageReader::new(Cursor::new(file)).with_guessed_format()?.into_decoder()?;
+    let reader = ImageReader::new(Cursor::new(file)).with_guessed_format()?;
+    let format = reader.format().context("it is neither a PNG nor a JPEG")?;
+    let decoder = reader.into_decoder()?;
     let (width, height) = decoder.dimensions();
     let size = Size { width, height };
     ensure!(size.pixels() <= MAX_PIXELS, "it is {size}; the limit is {MAX_PIXELS} pixels");
-    Ok((size, DynamicImage::from_decoder(decoder)?.into_rgba8().into_raw()))
+    let pixels = match format {
+        ImageFormat::Jpeg => decode_jpeg(file).context("it is truncated or corrupt")?,
+        _ => DynamicImage::from_decoder(decoder)?.into_rgba8().into_raw(),
+    };
+    Ok((size, pixels))
+}
+
+/// `image` would silently paint the missing part of a truncated JPEG grey, so this asks its decoder to be strict.
+fn decode_jpeg(file: &[u8]) -> Result<Vec<u8>> {
+    let options = DecoderOptions::default()
+        .set_strict_mode(true)
+        .set_max_width(u16::MAX.into())
+        .set_max_height(u16::MAX.into())
+        .jpeg_set_out_colorspace(ColorSpace::RGBA);
+    Ok(JpegDecoder::new_with_options(Cursor::new(file), options).decode()?)
 }
 
 /// A PNG file of `pixels`, which are grey, RGB or RGBA according to their number.

@@ -1,6 +1,6 @@
 //! Each way in which a run can fail names its cause and leaves every file alone.
 
-use bennu_tests::fixtures::{BYTES, Fixture};
+use bennu_tests::fixtures::{BYTES, Fixture, pattern};
 use bennu_toolchain::Convention;
 
 use crate::{Folder, hexadecimal};
@@ -66,6 +66,12 @@ fn bad_buffers() {
     folder.write("broken.png", "not a picture");
     image::RgbaImage::new(20, 20).save(folder.path("large.png")).unwrap();
     image::RgbaImage::new(16, 16).save(folder.path("right.png")).unwrap();
+    let noise = image::RgbImage::from_raw(16, 16, pattern(0)[..768].into()).unwrap();
+    for name in ["cut.jpg", "cut.png"] {
+        noise.save(folder.path(name)).unwrap();
+        let whole = folder.read(name);
+        folder.write(name, &whole[..whole.len() - 40]);
+    }
     for (buffers, phrases) in [
         ("in=in.bin", &["buffer 1 is missing", "1024 bytes"][..]),
         ("in=short.bin out=out.bin", &["short.bin", "1000 bytes", "needs 1024"]),
@@ -76,6 +82,8 @@ fn bad_buffers() {
         ("in=in.bin out.bin", &["out=FILE"]),
         ("in=in.bin out=out.bin --repeat 0", &["--repeat"]),
         ("in=broken.png out=out.bin", &["cannot decode", "broken.png"]),
+        ("in=cut.jpg out=out.bin", &["cut.jpg", "truncated"]),
+        ("in=cut.png out=out.bin", &["cannot decode", "cut.png"]),
         ("in=large.png out=out.bin", &["20x20", "needs 1024"]),
         ("in=in.bin out=out.png", &["input picture"]),
         ("in=right.png out=out.png:1028", &["1028 bytes", "16x16"]),

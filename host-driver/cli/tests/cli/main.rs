@@ -37,9 +37,14 @@ impl Folder {
         fs::read(self.path(name)).unwrap()
     }
 
-    fn bennu(&self, line: &str) -> Output {
+    fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_bennu"));
-        command.args(line.split_whitespace()).current_dir(&self.0).output().unwrap()
+        command.args(line.split_whitespace()).current_dir(&self.0);
+        command
+    }
+
+    fn bennu(&self, line: &str) -> Output {
+        self.command(line).output().unwrap()
     }
 
     /// Runs a command line that must succeed without a warning, and returns what it prints.

@@ -105,3 +105,30 @@ fn an_output_keeps_its_link_and_its_permissions() {
     assert_eq!(folder.read("out.bin"), pattern(0));
     assert_eq!(folder.path("out.bin").metadata().unwrap().permissions().mode() & 0o777, 0o640);
 }
+
+#[cfg(unix)]
+#[test]
+fn a_log_behind_standard_output_is_added_to() {
+    let folder = Folder::new(&Fixture::copy(1));
+    let log = std::fs::File::options().append(true).open(folder.path("out.bin")).unwrap();
+    let mut command = folder.command("run app.xclbin code in=in.bin out=/dev/stdout");
+    assert!(command.stdout(log).status().unwrap().success());
+    assert_eq!(folder.read("out.bin"), [&b"precious"[..], &pattern(0)].concat());
+}
+
+#[test]
+fn settings_come_from_the_environment() {
+    let folder = Folder::new(&Fixture::copy(1));
+    for (variable, value, status) in [
+        ("BENNU_EXECUTOR", "Reference", 0),
+        ("BENNU_EXECUTOR", "quick", 2),
+        ("BENNU_SIMD", "", 0),
+        ("BENNU_SIMD", "sse", 2),
+        ("BENNU_THREADS", "0", 2),
+    ] {
+        let mut command = folder.command("run app.xclbin code in=in.bin out=out.bin");
+        let output = command.env(variable, value).output().unwrap();
+        assert_eq!(output.status.code(), Some(status), "{variable}={value}");
+        assert_eq!(String::from_utf8_lossy(&output.stderr).contains(variable), status != 0);
+    }
+}
