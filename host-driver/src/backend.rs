@@ -6,10 +6,8 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Instant;
 
+use crate::memory::Memory;
 use crate::{ContextOptions, Result, Statistics};
-
-/// The bytes of a buffer object. Whichever side owns them may touch them, so a sync is a move.
-pub(crate) type Memory = Vec<u8>;
 
 /// The address by which commands name a buffer object. It also serves as the object's handle.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -89,10 +87,10 @@ impl Bo {
         Ok(Self { address: backend.create_bo(kind, bytes)?, backend: backend.clone() })
     }
 
-    /// An object that the host is done with.
-    pub fn upload(backend: &Arc<dyn Backend>, kind: BoKind, memory: Memory) -> Result<Self> {
-        let bo = Self::new(backend, kind, memory.len())?;
-        backend.sync_to_device(bo.address, memory);
+    /// Places `bytes` in the heap.
+    pub fn upload(backend: &Arc<dyn Backend>, bytes: Vec<u8>) -> Result<Self> {
+        let bo = Self::new(backend, BoKind::Device, bytes.len())?;
+        backend.sync_to_device(bo.address, Memory::Vector(bytes));
         Ok(bo)
     }
 }

@@ -5,7 +5,8 @@ use std::mem;
 use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use crate::backend::{Backend, Bo, BoKind, Hwctx, Memory, SyncPoint};
+use crate::backend::{Backend, Bo, BoKind, Hwctx, SyncPoint};
+use crate::memory::Memory;
 use crate::{Error, Result, lock};
 
 /// Bytes that commands read and write.

@@ -11,9 +11,10 @@ use bennu_abi::pci::DMA_HOST_OFFSET;
 use bennu_xclbin::{Convention, RelocationSite, RelocationTarget};
 use zerocopy::IntoBytes;
 
-use crate::backend::{Bo, BoKind, Memory, Packet};
+use crate::backend::{Bo, BoKind, Packet};
 use crate::buffer::SharedBuffer;
 use crate::context::SharedContext;
+use crate::memory::Memory;
 use crate::{Buffer, ControlCode, Error, Kernel, Result};
 
 /// A run of a kernel, recorded once and submitted any number of times.
@@ -79,11 +80,12 @@ impl<'a> CommandBuilder<'a> {
             .transpose()?;
         let (words, packet_words) = self.relocate(packets.as_ref());
         if let Some(packets) = &packets {
-            backend.sync_to_device(packets.address, packet_words.as_bytes().to_vec());
+            backend
+                .sync_to_device(packets.address, Memory::Vector(packet_words.as_bytes().to_vec()));
         }
         let image = self.wrap(&words);
         let code_bytes = image.len() as u32;
-        let code = Bo::upload(backend, BoKind::Device, image)?;
+        let code = Bo::upload(backend, image)?;
 
         let mut buffers: Vec<_> =
             self.buffers.iter().map(|it| it.shared.clone()).enumerate().collect();
@@ -171,7 +173,7 @@ impl<'a> CommandBuilder<'a> {
     }
 
     /// The control code as the opcode wants it in memory.
-    fn wrap(&self, words: &[u32]) -> Memory {
+    fn wrap(&self, words: &[u32]) -> Vec<u8> {
         let code = words.as_bytes();
         match self.opcode {
             Opcode::Transaction => code.to_vec(),

@@ -4,7 +4,7 @@ use std::collections::btree_map::{BTreeMap, Entry};
 use std::fmt;
 use std::sync::Arc;
 
-use crate::backend::{Backend, Bo, BoKind, CuConfig, Hwctx};
+use crate::backend::{Backend, Bo, CuConfig, Hwctx};
 use crate::queue::InFlight;
 use crate::{CommandBuilder, ContextOptions, ControlCode, Error, Queue, Result, Xclbin};
 
@@ -47,7 +47,7 @@ impl Context {
                 Entry::Occupied(entry) => entry.into_mut(),
                 Entry::Vacant(entry) => {
                     let image = partition.pdis[index].image.clone();
-                    entry.insert(Bo::upload(backend, BoKind::Device, image)?)
+                    entry.insert(Bo::upload(backend, image)?)
                 }
             };
             units.push(CuConfig { pdi: pdi.address, function: kernel.functional });

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use crate::backend::Backend;
 use crate::driver::InProcess;
-use crate::{Buffer, Context, ContextOptions, DeviceOptions, Result, Xclbin};
+use crate::memory::Memory;
+use crate::{Buffer, Context, ContextOptions, DeviceOptions, Error, Result, Xclbin};
 
 /// A modelled Phoenix NPU. Each one that is opened is a separate chip; a clone is the same chip.
 ///
@@ -43,12 +44,17 @@ impl Device {
     /// A buffer of `bytes` zeros, for any context of this device.
     pub fn create_buffer(&self, bytes: usize) -> Result<Buffer> {
         Buffer::check_size(bytes)?;
-        self.create_buffer_from(vec![0; bytes])
+        let memory = Memory::zeroed(bytes).ok_or(Error::OutOfResources {
+            what: "bytes of host memory",
+            requested: bytes as u64,
+            available: 0,
+        })?;
+        Buffer::new(&self.backend, memory)
     }
 
     /// A buffer that holds `contents`. A `Vec` is taken over, not copied.
     pub fn create_buffer_from(&self, contents: impl Into<Vec<u8>>) -> Result<Buffer> {
-        Buffer::new(&self.backend, contents.into())
+        Buffer::new(&self.backend, Memory::Vector(contents.into()))
     }
 }
 

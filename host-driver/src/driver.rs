@@ -19,7 +19,8 @@ use self::engine::Engine;
 use self::hardware::Hardware;
 use self::hwctx::{CHAINS_BYTES, Job, Status};
 use self::ranges::RangeAllocator;
-use crate::backend::{Backend, BoAddress, BoKind, CuConfig, Hwctx, Memory, Packet, SyncPoint};
+use crate::backend::{Backend, BoAddress, BoKind, CuConfig, Hwctx, Packet, SyncPoint};
+use crate::memory::Memory;
 use crate::{ContextOptions, DeviceOptions, Error, Result, Statistics, lock};
 
 /// The heap, as the firmware addresses it.

@@ -38,6 +38,7 @@ mod driver;
 mod error;
 mod fence;
 mod footprint;
+mod memory;
 mod options;
 mod queue;
 mod xclbin;

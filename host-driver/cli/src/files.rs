@@ -18,7 +18,12 @@ pub fn read(path: &Path, limit: usize) -> Result<Vec<u8>> {
         ensure!(bytes.len() <= limit, "it is longer than the limit of {limit} bytes");
         Ok(bytes)
     };
-    read().with_context(|| format!("cannot read {}", path.display()))
+    read().with_context(|| cannot_read(path))
+}
+
+/// How an error in reading `path` starts.
+pub fn cannot_read(path: &Path) -> String {
+    format!("cannot read {}", path.display())
 }
 
 /// Reads a file and parses it. An error of either kind names the file.

@@ -33,7 +33,7 @@ Buffers, in the order of the kernel's arguments (unused ones at the end may be l
 
 Examples:
   bennu run final.xclbin insts.txt in=a.bin in=b.bin out=c.bin
-  bennu run edge_detect_720p.xclbin edge_detect_720p.seq in=photo.jpg out=edges.png
+  bennu run filter.xclbin filter.seq in=photo.jpg out=result.png --stats stats.json
 
 No file is written unless the run succeeds.
 Exit status: 0 on success, 2 for bad input, 3 when the device faults, deadlocks or times out.";
@@ -106,9 +106,9 @@ fn submit(queue: &Queue, command: &Command, repeat: u64) -> Result<Statistics> {
             let outcome = fence.wait_timeout(PROGRESS_INTERVAL);
             if bar.elapsed() >= next_update {
                 next_update = bar.elapsed() + PROGRESS_INTERVAL;
-                bar.set_position(done);
                 let cycles = HumanCount(total.cycles + fence.progress().cycles);
                 bar.set_message(format!("{cycles} cycles"));
+                bar.set_position(done);
             }
             if let Some(outcome) = outcome {
                 break outcome;

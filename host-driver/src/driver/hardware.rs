@@ -11,7 +11,8 @@ use bennu_regs::Geometry;
 use super::hwctx::{HardwareContext, Job};
 use super::link::{Link, Mailbox};
 use super::{HEAP_HOST_ADDRESS, probe};
-use crate::backend::{BoAddress, CuConfig, Hwctx, Memory};
+use crate::backend::{BoAddress, CuConfig, Hwctx};
+use crate::memory::Memory;
 use crate::{ContextOptions, DeviceOptions, Error, Executor, Result, Simd};
 
 /// The model time of one turn at the board: a few milliseconds of host time with every core busy.

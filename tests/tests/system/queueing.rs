@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use bennu::{ControlCode, Device, DeviceOptions, Executor, Fence, Simd, Statistics};
 use bennu_tests::fixtures::{BYTES, Fixture, pattern};
-use bennu_toolchain::samples::{Neon, landscape};
+use bennu_toolchain::samples::{Neon, landscape, stream_copy};
 
 use crate::{Rig, device, load};
 
@@ -56,6 +56,30 @@ fn a_write_waits_for_the_commands_before_it() {
     assert_eq!(rig.output.read().unwrap()[..], pattern(0));
     rig.assert_copies();
 }
+
+#[test]
+fn a_large_buffer_has_exactly_its_size() {
+    const LARGE: usize = (2 << 20) + (16 << 10);
+    let (device, application) = (device(), stream_copy(LARGE).unwrap());
+    let context = load(&device, &application.xclbin);
+    let code = ControlCode::from_bytes(&application.control_code).unwrap();
+    let [mut input, output] = [LARGE, LARGE + 1].map(|bytes| device.create_buffer(bytes).unwrap());
+    let mut expected = pattern(3).repeat(LARGE / BYTES);
+    input.write().unwrap().copy_from_slice(&expected);
+    let command =
+        context.default_kernel().unwrap().command(&code).buffers([&input, &output]).build();
+    context.queue().submit(&command.unwrap()).unwrap().wait().unwrap();
+    expected.push(0);
+    assert!(output.read().unwrap()[..] == expected);
+}
+
+/// Fails to compile if a type stops being `Send`, `Sync` or `Debug`.
+const _: fn() = || {
+    fn shareable<T: Send + Sync + std::fmt::Debug>() {}
+    use bennu::*;
+    shareable::<(Device, Xclbin, ControlCode, Context, Kernel, Queue, Fence, Error)>();
+    shareable::<(Buffer, BufferView, BufferViewMut, Command, CommandBuilder)>();
+};
 
 #[test]
 fn threads_share_a_device() {

@@ -1,5 +1,9 @@
 //! Filling a run's buffers.
 
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
 use anyhow::{Context, Result, ensure};
 use bennu::{Buffer, ControlCode, Device};
 
@@ -48,9 +52,21 @@ impl Buffers {
                 self.picture_size.get_or_insert(size);
                 device.create_buffer_from(pixels)?
             }
-            Source::File(path) => {
-                device.create_buffer_from(files::read(path, Buffer::MAX_BYTES)?)?
-            }
+            Source::File(path) => read_buffer(device, path)?,
         })
     }
+}
+
+/// A file whose size is known is read straight into the device's own memory, which is quicker to touch.
+fn read_buffer(device: &Device, path: &Path) -> Result<Buffer> {
+    let size = path.metadata().ok().filter(|found| found.is_file()).map_or(0, |file| file.len());
+    if !(1..=Buffer::MAX_BYTES as u64).contains(&size) {
+        return Ok(device.create_buffer_from(files::read(path, Buffer::MAX_BYTES)?)?);
+    }
+    let mut buffer = device.create_buffer(size as usize)?;
+    let mut contents = buffer.write()?;
+    let filled = File::open(path).and_then(|mut file| file.read_exact(&mut contents));
+    filled.with_context(|| files::cannot_read(path))?;
+    drop(contents);
+    Ok(buffer)
 }
