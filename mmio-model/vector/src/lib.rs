@@ -25,9 +25,7 @@ mod level;
 mod lookup;
 mod mac;
 mod permute;
-mod portable;
 mod scale;
-#[cfg(target_arch = "x86_64")]
 mod simd;
 mod value;
 
@@ -38,8 +36,8 @@ pub use float::FloatFlags;
 pub use level::SimdLevel;
 pub use lookup::TableRead;
 pub use mac::{Addends, FloatShape, MacControl, MacOp, MacShape, Sparse};
-pub use portable::Portable;
 pub use scale::{Rounding, Saturation, Scaling};
+pub use simd::Portable;
 #[cfg(target_arch = "x86_64")]
 pub use simd::{Avx2, Avx512};
 pub use value::{Acc, W, Width, X, Y};

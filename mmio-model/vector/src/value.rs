@@ -49,6 +49,7 @@ impl Width {
     ///
     /// # Panics
     /// If there is no such width.
+    #[inline(always)]
     pub const fn of(bits: u32) -> Width {
         match bits {
             4 => Width::Bits4,
@@ -61,16 +62,19 @@ impl Width {
     }
 
     /// The number of bits in a lane.
+    #[inline(always)]
     pub const fn bits(self) -> u32 {
         self as u32
     }
 
     /// The number of lanes in 512 bits.
+    #[inline(always)]
     pub const fn lanes(self) -> usize {
         512 / self as usize
     }
 
     /// The number of whole bytes in a lane.
+    #[inline(always)]
     pub(crate) const fn bytes(self) -> usize {
         self as usize / 8
     }

@@ -9,6 +9,7 @@ const SHIFT_FIRST: u32 = 1 << 10;
 const NEGATE_PRODUCT: u32 = 1 << 11;
 const NEGATE_FIRST: u32 = 1 << 12;
 const NEGATE_SECOND: u32 = 1 << 13;
+const NEGATED_SLOTS: u32 = 0xff << 16;
 
 /// An instruction of the `vec` slot, integer or float. `P` is the sum of products.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -68,6 +69,13 @@ impl MacOp {
 pub struct MacControl(u32);
 
 impl MacControl {
+    /// Whether the word asks for no negated slots and leaves `acc1` as it is. A caller that tests
+    /// this first gets code without the rarer cases.
+    #[inline(always)]
+    pub const fn is_ordinary(self) -> bool {
+        self.0 & (NEGATED_SLOTS | SHIFT_FIRST | NEGATE_FIRST) == 0
+    }
+
     /// The `amode`, `bmode` and `cmode` fields, which choose the shape.
     #[inline(always)]
     pub(crate) const fn key(self) -> (u32, u32, u32) {
@@ -126,7 +134,7 @@ impl MacControl {
     /// One bit for each input of the post-adder, set if its products are negated.
     #[inline(always)]
     pub(crate) const fn negated_slots(self) -> u8 {
-        (self.0 >> 16) as u8
+        (self.0 >> NEGATED_SLOTS.trailing_zeros()) as u8
     }
 
     /// Whether a product that enters the post-adder at `slot` ends up negated.

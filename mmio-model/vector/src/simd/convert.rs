@@ -97,14 +97,11 @@ pub(super) fn shift_round_saturate<S: Simd, const M: usize, const N: usize>(
         return (s.load(&[result[0], result[N - 1]]), overflow);
     }
     let [low, high] = lanes::load_all(s, source);
-    let [low, mut high] = if rounding == Rounding::FLOOR || shift == 0 {
+    let [low, high] = if rounding == Rounding::FLOOR || shift == 0 {
         [s.shift_right(wide, true, low, shift), s.shift_right(wide, true, high, shift)]
     } else {
         [divide(s, wide, rounding, shift, low), divide(s, wide, rounding, shift, high)]
     };
-    if M == 2 {
-        high = low;
-    }
     let range = scaling.saturation.range(scaling.narrow, scaling.signed);
     let clamped = [clamp(s, wide, true, low, range), clamp(s, wide, true, high, range)];
     let overflow = !s.is_zero(s.or(s.xor(clamped[0], low), s.xor(clamped[1], high)));
@@ -176,7 +173,7 @@ pub(super) fn floor<S: Simd>(s: S, source: &W, shift: u32) -> S::V {
     let scaled = s.float_multiply(value, scale);
     let result = s.float_to_integer(s.float_floor(scaled));
 
-    // A negative value may have underflowed to zero, and the host's overflow is always negative.
+    // A negative value may have underflowed to zero, and the host does not clamp upwards.
     let negative = s.less(Bits32, false, s.splat(Bits32, i64::from(SIGN)), value);
     let result =
         s.blend(Bits32, negative, result, s.min(Bits32, true, result, s.splat(Bits32, -1)));

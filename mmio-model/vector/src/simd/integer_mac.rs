@@ -23,6 +23,7 @@ pub(super) fn dense<S: Simd>(
     let plan = match Plan::dense(shape) {
         Some(plan) if control.negated_slots() == 0 => plan,
         Some(plan) => {
+            std::hint::cold_path();
             let result = s.outlined(
                 #[inline(always)]
                 move || with_negated_slots(s, plan, control, a, b, addends),
@@ -128,7 +129,7 @@ fn multiply_vector<S: Simd>(
         let mut a = s.permute(&step.a, a[0], a[1]);
         let mut b = s.permute(&step.b, b[0], b[1]);
         if let Some(slots) = only_slots {
-            let chosen = s.and(s.constant(&step.slots), s.splat(Bits8, i64::from(slots)));
+            let chosen = s.and(s.load_whole(&step.slots), s.splat(Bits8, i64::from(slots)));
             let factor = if plan.kernel == Kernel::Bytes { &mut b } else { &mut a };
             *factor = s.blend(Bits8, s.less(Bits8, false, s.zero(), chosen), s.zero(), *factor);
         }

@@ -1,15 +1,17 @@
 //! The lane adder and comparator, and helpers that the other modules share.
 
+use zerocopy::IntoBytes;
+
 use super::Simd;
 use crate::alu::{FloatOp, LaneOp};
 use crate::value::W;
 use crate::value::Width::{self, Bits8, Bits16};
 
-/// Reads 512 or 1024 bits. For 512, the second vector is zero.
+/// Reads an accumulator of 512 or 1024 bits. For 512, both vectors are the same.
 #[inline(always)]
 pub(super) fn load_all<S: Simd, const N: usize>(s: S, source: &[W; N]) -> [S::V; 2] {
-    let halves = source.as_chunks().0;
-    [s.load(&halves[0]), if N == 4 { s.load(&halves[1]) } else { s.zero() }]
+    let halves = source.as_bytes().as_chunks().0;
+    [s.load_whole(&halves[0]), s.load_whole(&halves[N / 2 - 1])]
 }
 
 /// The first `N` quarters of 1024 bits.

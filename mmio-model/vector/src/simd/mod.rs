@@ -1,7 +1,7 @@
 //! The datapath in host SIMD.
 //!
 //! Each operation is written once, in safe code, over the 512-bit primitives of [`Simd`]. Only
-//! `avx2` and `avx512`, which supply those, are unsafe. Everything is inlined into the caller, which
+//! `x86`, which supplies those, is unsafe. Everything is inlined into the caller, which
 //! has the host's features enabled; so there are no closures on the hot paths, since a closure would
 //! be compiled without them.
 
@@ -21,36 +21,26 @@ macro_rules! unrolled {
     }};
 }
 
-/// Defines methods of a token whose bodies call the intrinsics that the token vouches for.
-macro_rules! intrinsics {
-    ($(fn $name:ident($this:ident $(, $argument:ident: $kind:ty)* $(,)?) -> $result:ty $body:block)*) => {$(
-        #[inline(always)]
-        fn $name($this $(, $argument: $kind)*) -> $result {
-            // SAFETY: a token is only made once its features have been detected. No body uses an
-            // intrinsic that takes a pointer, so the features are all that is required.
-            unsafe { $body }
-        }
-    )*};
-}
-
-#[allow(unsafe_code)]
-mod avx2;
-#[allow(unsafe_code)]
-mod avx512;
 mod convert;
 mod datapath;
 mod float_mac;
 mod integer_mac;
 mod lanes;
 mod plan;
+mod portable;
 mod route;
 mod sparse;
+#[cfg(target_arch = "x86_64")]
+#[allow(unsafe_code)]
+mod x86;
 
-pub use avx2::Avx2;
-pub use avx512::Avx512;
+pub use portable::Portable;
 use route::Route;
+#[cfg(target_arch = "x86_64")]
+pub use x86::{Avx2, Avx512};
 
-use crate::value::{Width, X};
+use crate::value::Width::{self, Bits16, Bits32, Bits64};
+use crate::value::X;
 
 /// Operations on 512 bits. A value of the type proves that the host can run them.
 pub trait Simd: Copy {
@@ -63,8 +53,8 @@ pub trait Simd: Copy {
 
     /// Reads a register, which may just have been written as two halves.
     fn load(self, x: &X) -> Self::V;
-    /// Reads a table.
-    fn constant(self, bytes: &[u8; 64]) -> Self::V;
+    /// Reads a table, or an accumulator, which is usually written whole.
+    fn load_whole(self, bytes: &[u8; 64]) -> Self::V;
     fn store(self, v: Self::V) -> X;
     fn splat(self, width: Width, value: i64) -> Self::V;
     /// Extends as many of the first lanes of `source` as fill the result.
@@ -96,7 +86,19 @@ pub trait Simd: Copy {
     fn shift_right(self, width: Width, signed: bool, a: Self::V, count: u32) -> Self::V;
 
     /// Adds four products of bytes to each 32-bit lane of `sum`.
-    fn dot_bytes(self, sum: Self::V, unsigned: Self::V, signed: Self::V) -> Self::V;
+    #[inline(always)]
+    fn dot_bytes(self, sum: Self::V, unsigned: Self::V, signed: Self::V) -> Self::V {
+        let even = self.dot_pairs(
+            self.and(unsigned, self.splat(Bits16, 0xff)),
+            self.shift_right(Bits16, true, self.shift_left(Bits16, signed, 8), 8),
+        );
+        let odd = self.dot_pairs(
+            self.shift_right(Bits16, false, unsigned, 8),
+            self.shift_right(Bits16, true, signed, 8),
+        );
+        self.add(Bits32, sum, self.add(Bits32, even, odd))
+    }
+
     /// The sum of two products of signed 16-bit lanes in each 32-bit lane. It wraps.
     fn dot_pairs(self, a: Self::V, b: Self::V) -> Self::V;
     /// The product of the signed low halves of each 64-bit lane.
@@ -104,21 +106,30 @@ pub trait Simd: Copy {
 
     fn float_add(self, a: Self::V, b: Self::V) -> Self::V;
     fn float_multiply(self, a: Self::V, b: Self::V) -> Self::V;
-    /// `a * b + c`.
+    /// `a * b + c`, where the product is exact.
     fn float_multiply_add(self, a: Self::V, b: Self::V, c: Self::V) -> Self::V;
     /// The larger of `|a|` and `|b|`, neither of which is NaN.
-    fn float_max_magnitude(self, a: Self::V, b: Self::V) -> Self::V;
+    #[inline(always)]
+    fn float_max_magnitude(self, a: Self::V, b: Self::V) -> Self::V {
+        let magnitude = self.splat(Bits32, i32::MAX.into());
+        self.max(Bits32, true, self.and(a, magnitude), self.and(b, magnitude))
+    }
+
     /// Zero, of either sign, where `a` is an integer, and not zero where it is any other finite value.
-    fn float_fraction(self, a: Self::V) -> Self::V;
+    #[inline(always)]
+    fn float_fraction(self, a: Self::V) -> Self::V {
+        self.xor(a, self.float_floor(a))
+    }
+
     fn float_floor(self, a: Self::V) -> Self::V;
-    /// Rounds to nearest even. Out of range gives `i32::MIN`.
+    /// Rounds to nearest even. Below the range gives `i32::MIN`; above it, or NaN, any value.
     fn float_to_integer(self, a: Self::V) -> Self::V;
     /// Rounds to nearest even.
     fn integer_to_float(self, a: Self::V) -> Self::V;
 
     #[inline(always)]
     fn zero(self) -> Self::V {
-        self.splat(Width::Bits64, 0)
+        self.splat(Bits64, 0)
     }
 }
 
@@ -127,15 +138,4 @@ pub trait Simd: Copy {
 #[inline(never)]
 fn rarely<R>(work: impl FnOnce() -> R) -> R {
     work()
-}
-
-/// A host vector from the start of `bytes`.
-#[inline(always)]
-fn first_bytes<T: zerocopy::FromBytes>(bytes: &[u8]) -> T {
-    T::read_from_prefix(bytes).expect("the caller passes enough bytes").0
-}
-
-#[cold]
-fn no_such_width() -> ! {
-    panic!("no instruction has lanes of that width")
 }

@@ -52,7 +52,7 @@ pub(super) struct Step {
     pub slots: [u8; 64],
 }
 
-const MAX_STEPS: usize = 16;
+pub(super) const MAX_STEPS: usize = 16;
 
 /// The host multiplications that make up one of the device's.
 pub(super) struct Plan {

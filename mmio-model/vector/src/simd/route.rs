@@ -10,25 +10,25 @@ const MAX_PICKS: usize = 4;
 #[repr(C, align(64))]
 pub struct Route {
     /// The index of each byte, or [`ZEROED`].
-    pub(super) sources: [u8; 64],
+    pub sources: [u8; 64],
     /// For a host that shuffles only within chunks: each half of the result is the OR of its picks.
-    pub(super) picks: [[Pick; MAX_PICKS]; 2],
-    pub(super) pick_counts: [usize; 2],
+    pub picks: [[Pick; MAX_PICKS]; 2],
+    pub pick_counts: [usize; 2],
     /// One bit for each byte that is not zeroed.
-    pub(super) present: u64,
+    pub present: u64,
     /// Whether any byte comes from the upper 64.
-    pub(super) uses_high: bool,
+    pub uses_high: bool,
 }
 
 /// Two chunks of the source side by side, and a shuffle within each.
 #[derive(Clone, Copy)]
-pub(super) struct Pick {
+pub struct Pick {
     pub control: [u8; 32],
     pub chunks: [u8; 2],
 }
 
 impl Route {
-    pub(super) const EMPTY: Route = Route {
+    pub const EMPTY: Route = Route {
         sources: [ZEROED; 64],
         picks: [[Pick { control: [ZEROED; 32], chunks: [0; 2] }; MAX_PICKS]; 2],
         pick_counts: [0; 2],
@@ -36,7 +36,7 @@ impl Route {
         uses_high: false,
     };
 
-    pub(super) const fn new(sources: &[u8; 64]) -> Route {
+    pub const fn new(sources: &[u8; 64]) -> Route {
         let mut route = Route::EMPTY;
         route.sources = *sources;
         let mut chunks_seen = [0; 4];
@@ -67,7 +67,7 @@ impl Route {
     }
 
     /// Packs together the `size` bytes at `offset` in every `stride` bytes of the source.
-    pub(super) const fn strided(stride: usize, offset: usize, size: usize) -> Route {
+    pub const fn strided(stride: usize, offset: usize, size: usize) -> Route {
         let mut sources = [ZEROED; 64];
         let mut byte = 0;
         while byte < 128 / stride * size {

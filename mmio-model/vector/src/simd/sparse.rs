@@ -52,6 +52,12 @@ impl Mode {
     }
 }
 
+#[inline(always)]
+fn load_y<S: Simd>(s: S, a: &Y) -> Pair<S> {
+    let halves = a.as_chunks().0;
+    [s.load(&halves[0]), s.load(&halves[1])]
+}
+
 /// The bytes that come from each stored slot: `stored_positions` for all groups at once.
 #[inline(always)]
 fn slot_masks(mask: u64, size: usize) -> [u64; 2] {
@@ -86,7 +92,7 @@ pub(super) fn integer<S: Simd>(
     let mode = modes! {
         I8xI4Matrix4x16x8 I8xI8Matrix4x8x8 WideI16xI8Matrix2x8x8 WideI16xI16Matrix2x4x8
     };
-    let (a, b) = (lanes::load_all(s, a), mode.expand(s, b));
+    let (a, b) = (load_y(s, a), mode.expand(s, b));
     lanes::store_all(s, integer_mac::multiply_add(s, &mode.plan, control, a, b, addends))
 }
 
@@ -102,7 +108,7 @@ pub(super) fn float<S: Simd>(
     // A zero differs from an absent element only against infinity or NaN, which are not moderate.
     let mode = const { &Mode::new(Plan::float(FloatShape::Matrix4x8x4, true)) };
     if enabled == FloatFlags::NONE && FloatShape::of_sparse_key(control.key()).is_some() {
-        let (a, b) = (lanes::load_all(s, a), mode.expand(s, b));
+        let (a, b) = (load_y(s, a), mode.expand(s, b));
         if let Some(result) = float_mac::multiply_add(s, &mode.plan, control, a, b, addends) {
             return (s.store(result), FloatFlags::NONE);
         }

@@ -5,7 +5,8 @@ use std::arch::x86_64::*;
 
 use zerocopy::transmute;
 
-use super::{Avx2, Route, Simd, first_bytes, no_such_width};
+use super::{Avx2, first_bytes, no_such_width};
+use crate::simd::{Route, Simd};
 use crate::value::Width::{self, Bits8, Bits16, Bits32, Bits64};
 use crate::value::X;
 
@@ -73,11 +74,6 @@ impl Simd for Avx512 {
     }
 
     #[inline(always)]
-    fn constant(self, bytes: &[u8; 64]) -> __m512i {
-        transmute!(*bytes)
-    }
-
-    #[inline(always)]
     fn store(self, v: __m512i) -> X {
         transmute!(v)
     }
@@ -85,6 +81,11 @@ impl Simd for Avx512 {
     intrinsics! {
         fn load(self, x: &X) -> __m512i {
             _mm512_inserti64x4::<1>(_mm512_castsi256_si512(opaque(transmute!(x[0]))), transmute!(x[1]))
+        }
+
+        fn load_whole(self, bytes: &[u8; 64]) -> __m512i {
+            // The compiler folds a constant of up to 32 bytes, and otherwise joins the two loads.
+            _mm512_inserti64x4::<1>(_mm512_castsi256_si512(first_bytes(bytes)), first_bytes(&bytes[32..]))
         }
 
         fn splat(self, width: Width, value: i64) -> __m512i {
@@ -114,7 +115,7 @@ impl Simd for Avx512 {
         }
 
         fn permute(self, route: &Route, low: __m512i, high: __m512i) -> __m512i {
-            let sources = self.constant(&route.sources);
+            let sources = self.load_whole(&route.sources);
             if route.uses_high {
                 _mm512_maskz_permutex2var_epi8(route.present, low, sources, high)
             } else {
@@ -124,8 +125,11 @@ impl Simd for Avx512 {
 
         fn window(self, low: __m512i, high: __m512i, offset: usize) -> __m512i {
             let sources = first_bytes(&COUNTING[offset..]);
+            if offset <= 64 {
+                return _mm512_permutex2var_epi8(low, sources, high);
+            }
             let present = _mm512_cmpge_epi8_mask(sources, self.zero());
-            _mm512_maskz_permutex2var_epi8(present, low, sources, high)
+            _mm512_maskz_permutexvar_epi8(present, sources, high)
         }
 
         fn blend(self, width: Width, mask: u64, a: __m512i, b: __m512i) -> __m512i {

@@ -4,8 +4,9 @@ use std::arch::x86_64::*;
 
 use zerocopy::transmute;
 
-use super::{Route, Simd, first_bytes, no_such_width};
+use super::{first_bytes, no_such_width};
 use crate::permute::ZEROED;
+use crate::simd::{Route, Simd};
 use crate::value::Width::{self, Bits8, Bits16, Bits32, Bits64};
 use crate::value::X;
 
@@ -129,7 +130,7 @@ impl Simd for Avx2 {
     }
 
     #[inline(always)]
-    fn constant(self, bytes: &[u8; 64]) -> Halves {
+    fn load_whole(self, bytes: &[u8; 64]) -> Halves {
         transmute!(*bytes)
     }
 
@@ -150,25 +151,6 @@ impl Simd for Avx2 {
         [self.picked(route, 0, &chunks), self.picked(route, 1, &chunks)]
     }
 
-    #[inline(always)]
-    fn float_max_magnitude(self, a: Halves, b: Halves) -> Halves {
-        let magnitude = self.splat(Bits32, i32::MAX.into());
-        self.max(Bits32, true, self.and(a, magnitude), self.and(b, magnitude))
-    }
-
-    #[inline(always)]
-    fn dot_bytes(self, sum: Halves, unsigned: Halves, signed: Halves) -> Halves {
-        let even = self.dot_pairs(
-            self.and(unsigned, self.splat(Bits16, 0xff)),
-            self.shift_right(Bits16, true, self.shift_left(Bits16, signed, 8), 8),
-        );
-        let odd = self.dot_pairs(
-            self.shift_right(Bits16, false, unsigned, 8),
-            self.shift_right(Bits16, true, signed, 8),
-        );
-        self.add(Bits32, sum, self.add(Bits32, even, odd))
-    }
-
     intrinsics! {
         fn splat(self, width: Width, value: i64) -> Halves {
             [match width {
@@ -181,15 +163,22 @@ impl Simd for Avx2 {
         }
 
         fn window(self, low: Halves, high: Halves, offset: usize) -> Halves {
-            // Loads of whole chunks are forwarded from the stores; a load across them would stall.
-            let chunks: [__m128i; 16] = transmute!([low, high, self.zero(), self.zero()]);
+            // In registers: a load across two recent stores would stall.
+            let [zero, _] = self.zero();
+            let [v0, v1, v2] = match offset / 32 {
+                0 => [low[0], low[1], high[0]],
+                1 => [low[1], high[0], high[1]],
+                2 => [high[0], high[1], zero],
+                3 => [high[1], zero, zero],
+                _ => [zero; 3],
+            };
+            let between = [_mm256_permute2x128_si256::<0x21>(v0, v1), _mm256_permute2x128_si256::<0x21>(v1, v2)];
+            let (first, next) = if offset % 32 < 16 { ([v0, v1], between) } else { (between, [v1, v2]) };
             let down = _mm256_broadcastsi128_si256(first_bytes(&SLIDE[16 + offset % 16..]));
             let up = _mm256_broadcastsi128_si256(first_bytes(&SLIDE[offset % 16..]));
-            let at = [offset / 16, offset / 16 + 2];
-            halves!(|at| _mm256_or_si256(
-                _mm256_shuffle_epi8(_mm256_set_m128i(chunks[at + 1], chunks[at]), down),
-                _mm256_shuffle_epi8(_mm256_set_m128i(chunks[at + 2], chunks[at + 1]), up),
-            ))
+            halves!(|first, next| {
+                _mm256_or_si256(_mm256_shuffle_epi8(first, down), _mm256_shuffle_epi8(next, up))
+            })
         }
 
         fn blend(self, width: Width, mask: u64, a: Halves, b: Halves) -> Halves {
@@ -323,10 +312,6 @@ impl Simd for Avx2 {
 
         fn float_multiply_add(self, a: Halves, b: Halves, c: Halves) -> Halves {
             as_floats!(_mm256_fmadd_ps, a, b, c)
-        }
-
-        fn float_fraction(self, a: Halves) -> Halves {
-            self.xor(a, as_floats!(_mm256_floor_ps, a))
         }
 
         fn float_floor(self, a: Halves) -> Halves {
