@@ -10,6 +10,20 @@ pub(crate) fn configuration(operands: &Operands) -> u32 {
     operands.scalar(4)
 }
 
+/// Whether a `vmac` plainly adds the products of signed factors.
+#[inline(always)]
+pub(crate) fn is_usual_integer(operands: &Operands) -> bool {
+    let control = MacOp::Mac.control(configuration(operands));
+    control.is_ordinary() & control.is_signed()
+}
+
+/// Whether a `vmac.f` plainly adds its products and raises no flags.
+#[inline(always)]
+pub(crate) fn is_usual_float(operands: &Operands) -> bool {
+    let control = MacOp::Mac.control(configuration(operands));
+    control.is_ordinary() && FloatFlags::from_bits(operands.scalar(5)) == FloatFlags::NONE
+}
+
 /// A dense integer multiplication, whose configuration word has `shape`.
 #[inline(always)]
 pub(crate) fn integer(unit: impl Datapath, op: MacOp, shape: MacShape, operands: &mut Operands) {

@@ -125,8 +125,8 @@ pub(super) fn single<L: Level>(operation: Operation) -> Handler<L> {
         Operation::Vector(operation) => vector(operation),
         Operation::Exchange(_) => L::handler::<Interrupt>(),
         // The shape is in a register, so these are only guesses, which the first run corrects.
-        Operation::Mac(op) => multiplier(op, MacShape::Reserved),
-        Operation::FloatMac(op) => float_multiplier(op, FloatShape::Matrix4x8x4),
+        Operation::Mac(op) => multiplier(op, MacShape::Reserved, false),
+        Operation::FloatMac(op) => float_multiplier(op, FloatShape::Matrix4x8x4, true),
     }
 }
 
@@ -233,13 +233,14 @@ fn vector<L: Level>(wanted: Vector) -> Handler<L> {
 }
 
 /// Declares the kernels of a multiplier, one for each shape, and the function that picks among them.
-/// The shapes of the first list get a second kernel for plain `vmac`, the inner loop of a GEMM.
+/// The shapes of the first list get a second kernel for the inner loop of a GEMM: a `vmac` whose
+/// word is `$usual`, which leaves few branches in it.
 macro_rules! multiplier {
     (
-        $pick:ident, $operation:ident, $execute:path, $shapes:ident:
+        $pick:ident, $operation:ident, $execute:path, $usual:path, $shapes:ident:
         [$($hot:ident),+] $($cool:ident),+ $(,)?
     ) => {
-        fn $pick<L: Level>(op: MacOp, shape: $shapes) -> Handler<L> {
+        fn $pick<L: Level>(op: MacOp, shape: $shapes, usual: bool) -> Handler<L> {
             macro_rules! handler {
                 ($shape:ident, $known:expr) => {{
                     struct Shaped;
@@ -251,10 +252,10 @@ macro_rules! multiplier {
                                 (Some(kind), _) | (None, Operation::$operation(kind)) => kind,
                                 _ => return Outcome::Interrupted,
                             };
-                            let shape = $shapes::decode(mac::configuration(operands));
-                            if shape != $shapes::$shape {
+                            let (shape, usual) = ($shapes::decode(mac::configuration(operands)), $usual(operands));
+                            if shape != $shapes::$shape || matches!($known, Some(MacOp::Mac)) && !usual {
                                 std::hint::cold_path();
-                                return Outcome::Replace($pick(kind, shape));
+                                return Outcome::Replace($pick(kind, shape, usual));
                             }
                             $execute(level, kind, $shapes::$shape, operands);
                             Outcome::Done
@@ -264,7 +265,7 @@ macro_rules! multiplier {
                 }};
             }
             match shape {
-                $($shapes::$hot if op == MacOp::Mac => handler!($hot, Some(MacOp::Mac)),)+
+                $($shapes::$hot if op == MacOp::Mac && usual => handler!($hot, Some(MacOp::Mac)),)+
                 $($shapes::$hot => handler!($hot, None),)+
                 $($shapes::$cool => handler!($cool, None),)+
             }
@@ -272,8 +273,9 @@ macro_rules! multiplier {
     };
 }
 
-multiplier!(float_multiplier, FloatMac, mac::float, FloatShape: [Matrix4x8x4] Elements, Reserved);
-multiplier!(multiplier, Mac, mac::integer, MacShape:
+multiplier!(float_multiplier, FloatMac, mac::float, mac::is_usual_float, FloatShape:
+    [Matrix4x8x4] Elements, Reserved);
+multiplier!(multiplier, Mac, mac::integer, mac::is_usual_integer, MacShape:
     [I8xI8Matrix4x8x8, I16xI16Matrix4x2x8, WideI16xI16Matrix4x4x4]
     I8xI4Matrix4x16x8, I8xI8Elements, I8xI8Convolve8Channels, I8xI8Convolve4Channels, I8xI8Convolve,
     I16xI8Matrix4x4x8, I16xI8Matrix2Channels, I16xI16Elements, WideI16xI8Matrix2x8x8,

@@ -69,11 +69,17 @@ impl MacOp {
 pub struct MacControl(u32);
 
 impl MacControl {
-    /// Whether the word asks for no negated slots and leaves `acc1` as it is. A caller that tests
-    /// this first gets code without the rarer cases.
+    /// Whether this plainly adds products to `acc1`, or to zero, with no negation or shift. A caller
+    /// that tests this first gets code without the other cases.
     #[inline(always)]
     pub const fn is_ordinary(self) -> bool {
-        self.0 & (NEGATED_SLOTS | SHIFT_FIRST | NEGATE_FIRST) == 0
+        self.0 & (NEGATED_SLOTS | NEGATE_PRODUCT | SHIFT_FIRST | NEGATE_FIRST) == 0
+    }
+
+    /// Whether both factors of an integer product are signed.
+    #[inline(always)]
+    pub const fn is_signed(self) -> bool {
+        self.0 & (A_SIGNED | B_SIGNED) == A_SIGNED | B_SIGNED
     }
 
     /// The `amode`, `bmode` and `cmode` fields, which choose the shape.

@@ -3,6 +3,22 @@
 use super::MacOp;
 use crate::value::Width;
 
+/// Looks a word up in a table of `of_key`, since a caller may decode on every execution.
+macro_rules! shape_of_word {
+    ($shapes:ident, $word:expr) => {{
+        const BY_LOW_BYTE: &[$shapes; 256] = &{
+            let mut shapes = [$shapes::Reserved; 256];
+            let mut byte = 0;
+            while byte < 256 {
+                shapes[byte] = $shapes::of_key(MacOp::Mac.control(byte as u32).key());
+                byte += 1;
+            }
+            shapes
+        };
+        BY_LOW_BYTE[$word as u8 as usize]
+    }};
+}
+
 /// A dense mode of the integer multiplier. `I16xI8` gives the elements of A and B; `4x4x8` is a
 /// 4x4 matrix times a 4x8 one; `Wide` modes have 16 lanes of 64 bits, the rest 32 lanes of 32.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -92,8 +108,9 @@ impl MacShape {
     pub const KEY_MASK: u32 = 0xfe;
 
     /// The shape that a configuration word gives a dense integer instruction.
+    #[inline(always)]
     pub const fn decode(word: u32) -> MacShape {
-        MacShape::of_key(MacOp::Mac.control(word).key())
+        shape_of_word!(MacShape, word)
     }
 
     pub(crate) const fn of_key(key: (u32, u32, u32)) -> MacShape {
@@ -164,9 +181,14 @@ impl MacShape {
 }
 
 impl FloatShape {
+    /// Every shape, in the order of declaration.
+    pub const ALL: [FloatShape; 3] =
+        [FloatShape::Matrix4x8x4, FloatShape::Elements, FloatShape::Reserved];
+
     /// The shape that a configuration word gives a dense float instruction.
+    #[inline(always)]
     pub const fn decode(word: u32) -> FloatShape {
-        FloatShape::of_key(MacOp::Mac.control(word).key())
+        shape_of_word!(FloatShape, word)
     }
 
     pub(crate) const fn of_key(key: (u32, u32, u32)) -> FloatShape {

@@ -1,6 +1,6 @@
 //! The operations that host SIMD speeds up.
 
-use super::{Route, Simd, convert, float_mac, integer_mac, lanes, rarely, sparse};
+use super::{Outlined, Route, convert, float_mac, integer_mac, lanes, rarely};
 use crate::permute::{SHUFFLE_MODES, SHUFFLES};
 use crate::{
     Acc, Addends, Datapath, FloatFlags, FloatOp, FloatShape, LaneOp, MacControl, MacShape,
@@ -17,7 +17,7 @@ static SHUFFLE_ROUTES: [Route; SHUFFLE_MODES] = {
     routes
 };
 
-impl<S: Simd> Datapath for S {
+impl<S: Outlined> Datapath for S {
     #[inline(always)]
     fn alu(self, op: LaneOp, width: Width, signed: bool, a: &X, b: &X) -> (X, u64) {
         let (value, mask) = lanes::integer(self, op, width, signed, self.load(a), self.load(b));
@@ -143,10 +143,7 @@ impl<S: Simd> Datapath for S {
         b: Sparse<'_>,
         addends: Addends<'_, Acc>,
     ) -> Acc {
-        self.outlined(
-            #[inline(always)]
-            move || sparse::integer(self, control, a, b, addends),
-        )
+        self.any_sparse_mac(control, a, b, addends)
     }
 
     #[inline(always)]
@@ -182,9 +179,6 @@ impl<S: Simd> Datapath for S {
         addends: Addends<'_, X>,
         enabled: FloatFlags,
     ) -> (X, FloatFlags) {
-        self.outlined(
-            #[inline(always)]
-            move || sparse::float(self, control, a, b, addends, enabled),
-        )
+        self.any_sparse_float_mac(control, a, b, addends, enabled)
     }
 }

@@ -3,7 +3,7 @@
 use zerocopy::IntoBytes;
 
 use super::plan::{Kernel, Plan};
-use super::{Simd, lanes, rarely};
+use super::{Outlined, Simd, lanes};
 use crate::mac::{Addends, MacControl, MacShape, integer};
 use crate::value::Width::{self, Bits4, Bits8, Bits16, Bits32, Bits64};
 use crate::value::{Acc, X};
@@ -12,7 +12,7 @@ use crate::value::{Acc, X};
 pub(super) type Pair<S> = [<S as Simd>::V; 2];
 
 #[inline(always)]
-pub(super) fn dense<S: Simd>(
+pub(super) fn dense<S: Outlined>(
     s: S,
     shape: MacShape,
     control: MacControl,
@@ -20,22 +20,9 @@ pub(super) fn dense<S: Simd>(
     b: &X,
     addends: Addends<'_, Acc>,
 ) -> Pair<S> {
-    let plan = match Plan::dense(shape) {
-        Some(plan) if control.negated_slots() == 0 => plan,
-        Some(plan) => {
-            std::hint::cold_path();
-            let result = s.outlined(
-                #[inline(always)]
-                move || with_negated_slots(s, plan, control, a, b, addends),
-            );
-            return lanes::load_all(s, &result);
-        }
-        None => {
-            return lanes::load_all(
-                s,
-                &rarely(move || integer::dense(shape, control, a, b, addends)),
-            );
-        }
+    let (Some(plan), 0) = (Plan::dense(shape), control.negated_slots()) else {
+        std::hint::cold_path();
+        return lanes::load_all(s, &s.unusual_mac(shape, control, a, b, addends));
     };
     multiply_add(s, plan, control, [s.load(a), s.zero()], [s.load(b), s.zero()], addends)
 }
@@ -50,26 +37,23 @@ pub(super) fn multiply_add<S: Simd>(
     b: Pair<S>,
     addends: Addends<'_, Acc>,
 ) -> Pair<S> {
-    // Each arm folds its signs.
-    let products = match (control.a_signed(), control.b_signed()) {
-        (true, true) => multiply(s, plan, (true, true), a, b, None),
-        (true, false) => multiply(s, plan, (true, false), a, b, None),
-        (false, true) => multiply(s, plan, (false, true), a, b, None),
-        (false, false) => multiply(s, plan, (false, false), a, b, None),
-    };
+    let products = multiply(s, plan, (control.a_signed(), control.b_signed()), a, b, None);
     add(s, accumulator_width(plan), control, products, addends)
 }
 
-/// Takes the products of the negated slots off the whole sum twice.
+/// A reserved shape, or negated slots, whose products come off the whole sum twice.
 #[inline(always)]
-fn with_negated_slots<S: Simd>(
+pub(super) fn unusual<S: Simd>(
     s: S,
-    plan: &Plan,
+    shape: MacShape,
     control: MacControl,
     a: &X,
     b: &X,
     addends: Addends<'_, Acc>,
 ) -> Acc {
+    let Some(plan) = Plan::dense(shape) else {
+        return integer::dense(shape, control, a, b, addends);
+    };
     let (a, b) = ([s.load(a), s.zero()], [s.load(b), s.zero()]);
     let (width, signed) = (accumulator_width(plan), (control.a_signed(), control.b_signed()));
     let mut products = multiply(s, plan, signed, a, b, None);

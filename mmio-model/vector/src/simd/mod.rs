@@ -26,6 +26,7 @@ mod datapath;
 mod float_mac;
 mod integer_mac;
 mod lanes;
+mod outlined;
 mod plan;
 mod portable;
 mod route;
@@ -34,6 +35,7 @@ mod sparse;
 #[allow(unsafe_code)]
 mod x86;
 
+use outlined::Outlined;
 pub use portable::Portable;
 use route::Route;
 #[cfg(target_arch = "x86_64")]
@@ -47,9 +49,8 @@ pub trait Simd: Copy {
     /// 512 bits in host registers.
     type V: Copy;
 
-    /// Calls `work`, which must be `#[inline(always)]`, in a function of its own that has the
-    /// host's features.
-    fn outlined<R>(self, work: impl FnOnce() -> R) -> R;
+    /// Calls `work`, which must be `#[inline(always)]`, in a function that has the host's features.
+    fn with_features<R>(self, work: impl FnOnce() -> R) -> R;
 
     /// Reads a register, which may just have been written as two halves.
     fn load(self, x: &X) -> Self::V;

@@ -52,8 +52,8 @@ const _: () = assert!(cfg!(target_endian = "little"), "the host must be little-e
 impl Simd for Portable {
     type V = X;
 
-    #[inline(never)]
-    fn outlined<R>(self, work: impl FnOnce() -> R) -> R {
+    #[inline]
+    fn with_features<R>(self, work: impl FnOnce() -> R) -> R {
         work()
     }
 

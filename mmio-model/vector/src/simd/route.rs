@@ -3,7 +3,7 @@
 use crate::permute::ZEROED;
 
 /// The most 16-byte chunks of the source that one chunk of a result may draw on.
-const MAX_PICKS: usize = 4;
+pub const MAX_PICKS: usize = 4;
 
 /// Where each of 64 bytes comes from in a 128-byte source.
 #[derive(Clone, Copy)]

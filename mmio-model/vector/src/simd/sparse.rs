@@ -96,6 +96,14 @@ pub(super) fn integer<S: Simd>(
     lanes::store_all(s, integer_mac::multiply_add(s, &mode.plan, control, a, b, addends))
 }
 
+const FLOAT_MODE: &Mode = &Mode::new(Plan::float(FloatShape::Matrix4x8x4, true));
+
+struct SparseMatrix;
+
+impl float_mac::Mode for SparseMatrix {
+    const PLAN: &'static Plan = &FLOAT_MODE.plan;
+}
+
 #[inline(always)]
 pub(super) fn float<S: Simd>(
     s: S,
@@ -106,10 +114,12 @@ pub(super) fn float<S: Simd>(
     enabled: FloatFlags,
 ) -> (X, FloatFlags) {
     // A zero differs from an absent element only against infinity or NaN, which are not moderate.
-    let mode = const { &Mode::new(Plan::float(FloatShape::Matrix4x8x4, true)) };
-    if enabled == FloatFlags::NONE && FloatShape::of_sparse_key(control.key()).is_some() {
-        let (a, b) = (load_y(s, a), mode.expand(s, b));
-        if let Some(result) = float_mac::multiply_add(s, &mode.plan, control, a, b, addends) {
+    if enabled == FloatFlags::NONE
+        && control.negated_slots() == 0
+        && FloatShape::of_sparse_key(control.key()).is_some()
+    {
+        let factors = [load_y(s, a), FLOAT_MODE.expand(s, b)];
+        if let Some(result) = float_mac::sum::<S, SparseMatrix, 2>(s, control, factors, addends) {
             return (s.store(result), FloatFlags::NONE);
         }
     }

@@ -6,6 +6,7 @@ use zerocopy::transmute;
 
 use super::{first_bytes, no_such_width};
 use crate::permute::ZEROED;
+use crate::simd::route::{MAX_PICKS, Pick};
 use crate::simd::{Route, Simd};
 use crate::value::Width::{self, Bits8, Bits16, Bits32, Bits64};
 use crate::value::X;
@@ -57,15 +58,21 @@ const SLIDE: [u8; 48] = {
     bytes
 };
 
+/// This has the features itself, so the compiler boils it down once and not at each of its many uses.
+#[target_feature(enable = "avx2")]
+#[inline]
+fn or_pick(others: __m256i, pick: &Pick, chunks: &[__m128i; 8]) -> __m256i {
+    let [low, high] = pick.chunks;
+    let pair = _mm256_set_m128i(chunks[usize::from(high % 8)], chunks[usize::from(low % 8)]);
+    _mm256_or_si256(others, _mm256_shuffle_epi8(pair, transmute!(pick.control)))
+}
+
 impl Avx2 {
     intrinsics! {
         fn picked(self, route: &Route, half: usize, chunks: &[__m128i; 8]) -> __m256i {
             let mut result = _mm256_setzero_si256();
-            unrolled!(index in 0..route.pick_counts[half], first [0 1 2 3] {
-                let pick = &route.picks[half][index];
-                let [low, high] = pick.chunks;
-                let pair = _mm256_set_m128i(chunks[usize::from(high % 8)], chunks[usize::from(low % 8)]);
-                result = _mm256_or_si256(result, _mm256_shuffle_epi8(pair, transmute!(pick.control)));
+            unrolled!(index in 0..route.pick_counts[half].min(MAX_PICKS), first [0 1 2 3] {
+                result = or_pick(result, &route.picks[half][index], chunks);
             });
             result
         }
@@ -119,7 +126,7 @@ impl Simd for Avx2 {
     type V = Halves;
 
     #[inline(always)]
-    fn outlined<R>(self, work: impl FnOnce() -> R) -> R {
+    fn with_features<R>(self, work: impl FnOnce() -> R) -> R {
         // SAFETY: `self` proves that the host has the features.
         unsafe { with_features(work) }
     }

@@ -68,7 +68,7 @@ impl Simd for Avx512 {
     type V = __m512i;
 
     #[inline(always)]
-    fn outlined<R>(self, work: impl FnOnce() -> R) -> R {
+    fn with_features<R>(self, work: impl FnOnce() -> R) -> R {
         // SAFETY: `self` proves that the host has the features.
         unsafe { with_features(work) }
     }
