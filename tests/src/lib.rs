@@ -4,3 +4,4 @@ pub mod conformance;
 pub mod corpus;
 pub mod elf;
 pub mod fixtures;
+pub mod silicon;
