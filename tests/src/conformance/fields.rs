@@ -3,6 +3,7 @@
 use super::probe::Probe;
 use super::reference::{self, Access, Field, Module, Register};
 use super::report::Block;
+use super::transfer::lock_request;
 use super::unit::{CORE, MEMORY, MEMORY_TILE, SHIM, Unit};
 
 /// What is written to each field, cut to fit.
@@ -25,7 +26,7 @@ pub fn check(probe: &mut Probe, register: &Register) -> Vec<Option<String>> {
         probe.start_clock(unit.column);
     }
     // The request window is read at an acquire that must fail, which leaves the lock alone.
-    let failing_acquire = 1 << 9 | 1 << 2;
+    let failing_acquire = lock_request(0, true, 1);
     let first = register.offset + if register.name == "Lock_Request" { failing_acquire } else { 0 };
     let offsets = (first..).step_by(4).take(register.words as usize);
     let words: Vec<_> = offsets.map(|offset| Word { unit, register, offset }).collect();

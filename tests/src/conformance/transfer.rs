@@ -31,6 +31,11 @@ pub fn packet_header(source: Unit, id: u32, packet_type: u32) -> u32 {
     )
 }
 
+/// Where in the request window a read acquires or releases a lock.
+pub fn lock_request(lock: u32, acquire: bool, value: i32) -> u32 {
+    lock << 10 | u32::from(acquire) << 9 | (value as u32 & 0x7F) << 2
+}
+
 /// A buffer descriptor, as values for AM025's fields. Negative values are two's complement.
 #[derive(Clone)]
 pub struct Descriptor {
@@ -248,18 +253,17 @@ impl Probe<'_> {
 
     /// Asks for an acquire through the request window; whether it succeeded.
     pub fn acquire(&mut self, unit: Unit, lock: u32, value: i32) -> bool {
-        self.request(unit.dma(), lock, 1, value)
+        self.request(unit.dma(), lock_request(lock, true, value))
     }
 
     /// Asks for a release through the request window; whether it succeeded.
     pub fn release(&mut self, unit: Unit, lock: u32, value: i32) -> bool {
-        self.request(unit.dma(), lock, 0, value)
+        self.request(unit.dma(), lock_request(lock, false, value))
     }
 
-    fn request(&mut self, unit: Unit, lock: u32, acquire: u32, value: i32) -> bool {
+    fn request(&mut self, unit: Unit, request: u32) -> bool {
         let window = unit.register("Lock_Request");
         self.rely_on(window);
-        let request = lock << 10 | acquire << 9 | (value as u32 & 0x7F) << 2;
         self.read_offset(unit, window.offset + request) == 1
     }
 

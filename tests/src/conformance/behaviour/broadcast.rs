@@ -2,7 +2,7 @@
 
 use crate::conformance::probe::Probe;
 use crate::conformance::reference::Module;
-use crate::conformance::unit::{CORE, EACH_MODULE, SHIM, SIDES, Unit, opposite};
+use crate::conformance::unit::{CORE, EACH_MODULE, MEMORY_TILE, SHIM, SIDES, Unit, opposite};
 
 checks! {
     each_line_carries_its_own_event: EACH_MODULE,
@@ -11,6 +11,8 @@ checks! {
     a_blocked_side_passes_nothing: EACH_MODULE,
     a_tile_on_the_way_can_block_a_line: &[CORE],
     isolation_keeps_broadcasts_out: &[CORE],
+    the_interface_can_be_isolated_from_the_north: &[SHIM],
+    a_memory_tiles_second_switch_blocks_by_itself: &[MEMORY_TILE],
 }
 
 impl Probe<'_> {
@@ -131,4 +133,24 @@ fn isolation_keeps_broadcasts_out(p: &mut Probe, unit: Unit) {
             p.expect_event(listener, "BROADCAST_0", side != isolated);
         }
     }
+}
+
+fn the_interface_can_be_isolated_from_the_north(p: &mut Probe, unit: Unit) {
+    for (isolated, seen) in [("North", false), ("South", true)] {
+        p.fresh_case(format_args!("isolated from the {isolated}"));
+        p.set(unit, "Tile_Control", &[(&format!("Isolate_From_{isolated}"), 1)]);
+        send_towards(p, unit.towards("North"), "South");
+        p.expect_event(unit, "BROADCAST_0", seen);
+    }
+}
+
+fn a_memory_tiles_second_switch_blocks_by_itself(p: &mut Probe, unit: Unit) {
+    for side in SIDES {
+        p.write(unit, &format!("Event_Broadcast_B_Block_{side}_Set"), 1);
+    }
+    send_towards(p, unit, "East");
+    p.expect_event(unit.towards("East"), "BROADCAST_0", false);
+    p.write(unit, "Event_Broadcast_B_Block_East_Clr", 1);
+    p.generate(unit, "USER_EVENT_0");
+    p.expect_event(unit.towards("East"), "BROADCAST_0", true);
 }

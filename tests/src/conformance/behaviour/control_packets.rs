@@ -4,7 +4,9 @@
 
 use super::packets::Path;
 use crate::conformance::probe::Probe;
-use crate::conformance::transfer::{Channel, TARGET, packet_header, then_nothing, with_parity};
+use crate::conformance::transfer::{
+    Channel, TARGET, lock_request, packet_header, then_nothing, with_parity,
+};
 use crate::conformance::unit::{EACH_DMA, Unit};
 
 checks! {
@@ -12,6 +14,7 @@ checks! {
     a_control_packet_reads_one_to_four_words: EACH_DMA,
     a_write_by_packet_has_its_usual_effect: EACH_DMA,
     a_bad_control_packet_is_flagged: EACH_DMA,
+    a_read_by_packet_can_request_a_lock: EACH_DMA,
 }
 
 const WRITE: u32 = 0;
@@ -20,14 +23,14 @@ const PACKET_ID: u32 = 9;
 const RESPONSE_ID: u32 = 22;
 const STATUS: &str = "Tile_Control_Packet_Handler_Status|Control_Packet_Handler_Status";
 
-/// Routes packets from the tile to the north to `unit`'s control port, and answers back.
-fn controller(p: &mut Probe, unit: Unit) -> Channel {
+/// Routes packets from the tile to the north to `unit`'s control port, and answers back by `slot`.
+fn controller(p: &mut Probe, unit: Unit, slot: u32) -> Channel {
     let from = unit.towards("North").mm2s(0);
     let (requests, answers) = (Path { arbiter: 0, select: 0 }, Path { arbiter: 1, select: 0 });
     p.connect(from.unit, "DMA0", "South0");
     p.packets_in(unit, "North0", 0, (PACKET_ID, 31), requests);
     p.packets_out(unit, "TileCtrl", requests, false);
-    p.packets_in(unit, "TileCtrl", 0, (RESPONSE_ID, 31), answers);
+    p.packets_in(unit, "TileCtrl", slot, (RESPONSE_ID, 31), answers);
     p.packets_out(unit, "North0", answers, false);
     p.connect(from.unit, "South0", "DMA0");
     from
@@ -44,7 +47,7 @@ fn scratch(unit: Unit, words: u32) -> (u32, Vec<u32>) {
 }
 
 fn a_control_packet_writes_one_to_four_words(p: &mut Probe, unit: Unit) {
-    let from = controller(p, unit);
+    let from = controller(p, unit, 0);
     for words in 1..=4 {
         p.case(format_args!("{words} words"));
         let (offset, values) = scratch(unit, words);
@@ -59,7 +62,7 @@ fn a_control_packet_writes_one_to_four_words(p: &mut Probe, unit: Unit) {
 fn a_control_packet_reads_one_to_four_words(p: &mut Probe, unit: Unit) {
     for words in 1..=4 {
         p.fresh_case(format_args!("{words} words"));
-        let from = controller(p, unit);
+        let from = controller(p, unit, words - 1);
         let (offset, values) = scratch(unit, words);
         for (word, &value) in (0..).zip(&values) {
             p.write_offset(unit, offset + 4 * word, value);
@@ -75,7 +78,7 @@ fn a_control_packet_reads_one_to_four_words(p: &mut Probe, unit: Unit) {
 }
 
 fn a_write_by_packet_has_its_usual_effect(p: &mut Probe, unit: Unit) {
-    let from = controller(p, unit);
+    let from = controller(p, unit, 0);
     let (generate, event) = (unit.register("Event_Generate").offset, unit.event("USER_EVENT_1"));
     p.send(from, &control_packet(WRITE, generate, 1, &[event]));
     p.settle();
@@ -99,12 +102,27 @@ fn a_bad_control_packet_is_flagged(p: &mut Probe, unit: Unit) {
     ];
     for (error, packet) in cases {
         p.fresh_case(error);
-        let from = controller(p, unit);
+        let from = controller(p, unit, 0);
         p.send(from, &packet);
         p.settle();
         p.expect(unit.switch(), STATUS, unit.switch().register(STATUS).field(error).mask());
         p.expect_event(unit.switch(), "CONTROL_PKT_ERROR", true);
         p.set(unit.switch(), STATUS, &[(error, 1)]);
         p.expect(unit.switch(), STATUS, 0);
+    }
+}
+
+/// Silicon.
+fn a_read_by_packet_can_request_a_lock(p: &mut Probe, unit: Unit) {
+    let from = controller(p, unit, 0);
+    let take_one = unit.register("Lock_Request").offset + lock_request(2, true, -1);
+    p.set_lock(unit, 2, 1);
+    p.receive(from.unit.s2mm(0), 4);
+    for (answer, granted) in [(1, 1), (3, 0)] {
+        p.fill(from.unit, TARGET + answer, &[u32::MAX]);
+        p.send(from, &control_packet(READ, take_one, 1, &[]));
+        p.settle();
+        p.expect_memory(from.unit, TARGET + answer, &[granted]);
+        p.expect_lock(unit, 2, 0);
     }
 }

@@ -16,6 +16,7 @@ checks! {
     the_cascade_goes_south_or_east: &[CORE],
     the_processor_bus_reaches_the_tiles_registers: &[CORE],
     a_core_reads_its_timer: &[CORE],
+    a_hop_takes_four_cycles: &[CORE],
 }
 
 /// The tile whose memory and locks a core sees on `side`.
@@ -188,4 +189,19 @@ fn a_core_reads_its_timer(p: &mut Probe, core: Unit) {
     p.run(core, &["mov r17:r16, cntr", "nop", "mov r19:r18, cntr"]);
     let passed = p.read(core, "Core_R18").wrapping_sub(p.read(core, "Core_R16"));
     p.expect_eq("the time over 18 bundles", passed, 18);
+}
+
+/// AM020, chapter 2, and silicon.
+fn a_hop_takes_four_cycles(p: &mut Probe, _: Unit) {
+    let core = Unit::at(2, 2);
+    let [near, far] = [2, 3].map(|hops| {
+        p.boot();
+        let echo = Unit::at(2, 2 + hops as u8);
+        p.circuit(core, "AIECore0", &vec!["North"; hops], 0, "AIECore0");
+        p.circuit(echo, "AIECore0", &vec!["South"; hops], 0, "AIECore0");
+        p.run(echo, &["mov r1, SS", "mov ms, r1"]);
+        p.run(core, &["mov r17:r16, cntr", "mov ms, r1", "mov r1, SS", "mov r19:r18, cntr"]);
+        p.read(core, "Core_R18").wrapping_sub(p.read(core, "Core_R16"))
+    });
+    p.expect_eq("what a hop adds to a round trip", far.wrapping_sub(near), 8);
 }

@@ -2,7 +2,7 @@
 
 use crate::conformance::probe::Probe;
 use crate::conformance::transfer::{Channel, Descriptor, SOURCE, TARGET, packet_header, pattern};
-use crate::conformance::unit::{EACH_DMA, MEMORY, SIDES, Unit, opposite};
+use crate::conformance::unit::{EACH_DMA, MEMORY, SHIM, SIDES, Unit, opposite};
 
 checks! {
     every_slot_of_a_dma_port_routes: EACH_DMA,
@@ -13,6 +13,7 @@ checks! {
     an_arbiter_never_interleaves_packets: EACH_DMA,
     a_packet_holds_its_arbiter_until_tlast: EACH_DMA,
     a_deterministic_merge_takes_turns: EACH_DMA,
+    every_slot_of_the_fifo_routes: &[MEMORY, SHIM],
 }
 
 /// Where a slot sends a packet.
@@ -252,4 +253,10 @@ fn a_deterministic_merge_takes_turns(p: &mut Probe, unit: Unit) {
         p.settle();
         p.expect_received(unit, &payloads(&[1, 1, 0, 1, 0, 0].repeat(2)));
     }
+}
+
+fn every_slot_of_the_fifo_routes(p: &mut Probe, unit: Unit) {
+    let from = unit.mm2s(0);
+    p.connect(unit, &from.port(), "FIFO0");
+    expect_slots_route(p, from, "FIFO0", unit.s2mm(0), 2);
 }

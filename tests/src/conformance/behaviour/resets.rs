@@ -1,15 +1,18 @@
-//! Resets of a column and of an interface tile.
+//! Resets and clocks.
 
+use super::program::OWN_LOCKS;
 use crate::conformance::probe::Probe;
 use crate::conformance::reference::{Access, Register};
 use crate::conformance::report::Block;
 use crate::conformance::transfer::{Descriptor, SOURCE, TARGET, pattern};
-use crate::conformance::unit::{CORE, MEMORY, MEMORY_TILE, ROWS, SHIM, Unit};
+use crate::conformance::unit::{CORE, EACH_DMA, MEMORY, MEMORY_TILE, ROWS, SHIM, Unit};
 
 checks! {
     a_column_reset_restores_every_register_above_the_interface: &[CORE, MEMORY, MEMORY_TILE],
     a_column_reset_stops_whatever_runs: &[CORE],
     the_interfaces_dma_has_a_reset_of_its_own: &[SHIM],
+    a_dma_stands_still_without_its_clocks: EACH_DMA,
+    a_core_stands_still_without_its_clock: &[CORE],
 }
 
 fn pulse(p: &mut Probe, register: &str) {
@@ -101,4 +104,52 @@ fn the_interfaces_dma_has_a_reset_of_its_own(p: &mut Probe, unit: Unit) {
     p.expect(unit, &format!("DMA_BD{}_0", channel.descriptor()), 0);
     p.expect_lock(unit, 3, 0);
     p.expect_lock(MEMORY_TILE, 3, 7);
+}
+
+/// Clears one bit of a clock register, and returns what the register held.
+fn stop_clock(p: &mut Probe, unit: Unit, register: &str, field: &str) -> u32 {
+    let running = p.read(unit, register);
+    p.write(unit, register, running & !unit.register(register).field(field).mask());
+    running
+}
+
+fn a_dma_stands_still_without_its_clocks(p: &mut Probe, unit: Unit) {
+    let column = (SHIM, "Column_Clock_Control", "Clock_Buffer_Enable");
+    let module = |field| (unit.switch(), "Module_Clock_Control|Module_Clock_Control_0", field);
+    let gates = match unit {
+        SHIM => vec![(SHIM, "Module_Clock_Control_1", "NoC_Module_Clock_Enable")],
+        _ => vec![column, module("Memory_Module_Clock_Enable")],
+    };
+    for (owner, register, field) in gates.into_iter().chain([module("Stream_Switch_Clock_Enable")])
+    {
+        p.fresh_case(field);
+        // The receiver is in the next column, whose clocks keep running.
+        let path: &[&str] = if unit == MEMORY_TILE { &["North", "East"] } else { &["East"] };
+        let to = path.iter().fold(unit, |tile, side| tile.towards(side)).s2mm(0);
+        let from = unit.mm2s(0);
+        p.route(from, path, 0, to);
+        p.send(from, &pattern(1, 0x1000));
+        p.settle();
+        let running = stop_clock(p, owner, register, field);
+        p.receive(to, 0x1000);
+        p.settle();
+        p.expect_memory(to.unit, TARGET + 0xFFF, &[0]);
+        p.write(owner, register, running);
+        p.expect_received(to.unit, &pattern(1, 0x1000));
+    }
+}
+
+fn a_core_stands_still_without_its_clock(p: &mut Probe, core: Unit) {
+    p.run(
+        core,
+        &["movx r1, #-1", &format!("acq #{OWN_LOCKS}, r1"), &format!("rel #{}, r1", OWN_LOCKS + 1)],
+    );
+    p.set_lock(core, 1, 1);
+    let running = stop_clock(p, core, "Module_Clock_Control", "Core_Module_Clock_Enable");
+    p.release(core, 0, 1);
+    p.settle();
+    p.expect_lock(core, 1, 1);
+    p.write(core, "Module_Clock_Control", running);
+    p.settle();
+    p.expect_lock(core, 1, 0);
 }

@@ -1,7 +1,8 @@
 //! Timers and performance counters.
 
 use crate::conformance::probe::Probe;
-use crate::conformance::unit::{EACH_MODULE, SHIM, Unit};
+use crate::conformance::transfer::pattern;
+use crate::conformance::unit::{EACH_DMA, EACH_MODULE, SHIM, Unit};
 
 checks! {
     the_timer_counts_cycles_and_restarts: EACH_MODULE,
@@ -10,6 +11,7 @@ checks! {
     a_counter_counts_cycles_between_two_events: EACH_MODULE,
     a_counter_counts_occurrences_of_one_event: EACH_MODULE,
     a_counter_raises_an_event_and_can_be_reset_by_one: EACH_MODULE,
+    a_channel_moves_a_word_a_cycle: EACH_DMA,
 }
 
 /// Far longer than a few register accesses take, even on hardware.
@@ -136,4 +138,27 @@ fn a_counter_raises_an_event_and_can_be_reset_by_one(p: &mut Probe, unit: Unit) 
         let count = p.read(unit, &register);
         p.expect_that(count < LONG, format_args!("the counter was not reset: it reads {count}"));
     }
+}
+
+/// AM020, chapter 2. Silicon takes up to 5% more from host memory.
+fn a_channel_moves_a_word_a_cycle(p: &mut Probe, unit: Unit) {
+    let [short, long] = [2000, 4000].map(|length| {
+        p.boot();
+        let (from, to) = p.loop_back(unit, 0);
+        configure(
+            p,
+            unit,
+            0,
+            &[("Start", &from.event("START_TASK")), ("Stop", &to.event("FINISHED_TASK"))],
+        );
+        p.receive(to, length);
+        p.send(from, &pattern(1, length));
+        p.settle();
+        p.read(unit, "Performance_Counter0")
+    });
+    let cycles = long.wrapping_sub(short);
+    p.expect_that(
+        (2000..=2100).contains(&cycles),
+        format_args!("2000 more words take {cycles} cycles"),
+    );
 }
