@@ -101,3 +101,16 @@ fn events_are_found_by_meaning_in_every_module() {
     let in_groups = |event| Module::Core.groups().iter().filter_map(move |group| group.bit(event));
     assert!(in_groups(events::core::PROCESSOR_BUS_ERROR).eq([24, 24]));
 }
+
+#[test]
+fn no_two_registers_or_fields_overlap() {
+    for kind in TileKind::ALL {
+        for (position, register) in table::registers(kind).iter().enumerate() {
+            let last_byte = register.offset + u32::from(register.width.max(32)) / 8 - 1;
+            assert_eq!(table::position(kind, last_byte), Some(position), "{}", register.name);
+            let masks = || register.fields.iter().map(table::FieldInfo::mask);
+            let all = masks().fold(0, |all, mask| all | mask);
+            assert_eq!(all.count_ones(), masks().map(u32::count_ones).sum(), "{}", register.name);
+        }
+    }
+}
