@@ -5,6 +5,7 @@ mod formats;
 mod lifetimes;
 mod misuse;
 mod queueing;
+mod samples;
 
 use bennu::{Buffer, Command, Context, ContextOptions, ControlCode, Device, Fence, Opcode, Xclbin};
 use bennu_tests::fixtures::{BYTES, Fixture, pattern};

@@ -121,7 +121,8 @@ fn bundle(element: Element, steps: u32, cycle: u32) -> String {
             _ => format!("vmac{suffix} {sum}, {sum}, x{a}, x{}, r2", 4 + b),
         }
     });
-    [load_a, load_b, multiply].into_iter().flatten().collect::<Vec<_>>().join("; ")
+    let instructions: Vec<_> = [load_a, load_b, multiply].into_iter().flatten().collect();
+    if instructions.is_empty() { "nop".into() } else { instructions.join("; ") }
 }
 
 /// Stores the tile, and meanwhile moves on to the next two strips of B and jumps back for them.
