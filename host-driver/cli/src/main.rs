@@ -1,6 +1,9 @@
 //! The bennu command: run, inspect and assemble Ryzen AI applications.
 
+mod asm;
 mod control;
+mod demo;
+mod disasm;
 mod files;
 mod inspect;
 mod picture;
@@ -27,12 +30,18 @@ struct CommandLine {
 enum Command {
     Run(run::Arguments),
     Inspect(inspect::Arguments),
+    Asm(asm::Arguments),
+    Disasm(disasm::Arguments),
+    Demo(demo::Arguments),
 }
 
 fn main() -> ExitCode {
     let result = match CommandLine::parse().command {
         Command::Run(arguments) => run::execute(arguments),
         Command::Inspect(arguments) => inspect::execute(arguments),
+        Command::Asm(arguments) => asm::execute(arguments),
+        Command::Disasm(arguments) => disasm::execute(arguments),
+        Command::Demo(arguments) => demo::execute(arguments),
     };
     let Err(error) = result else { return ExitCode::SUCCESS };
     eprintln!("error: {error:#}");
@@ -45,6 +54,7 @@ fn exit_status(error: &anyhow::Error) -> u8 {
         Some(Fault(_) | Deadlock(_) | Timeout(_) | Abandoned { .. } | Device { .. }) => {
             DEVICE_FAILED
         }
+        _ if error.is::<demo::WrongResult>() => DEVICE_FAILED,
         _ => BAD_INPUT,
     }
 }

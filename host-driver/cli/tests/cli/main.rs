@@ -3,6 +3,7 @@
 mod bad_input;
 mod inspect;
 mod run;
+mod toolchain;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;

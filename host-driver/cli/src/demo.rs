@@ -1,0 +1,75 @@
+//! `bennu demo`: builds an image application, runs it, and checks and saves the result.
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use bennu::{ControlCode, Device, Xclbin};
+use bennu_toolchain::samples::{Neon, landscape};
+
+use crate::files::{self, OutputFile};
+use crate::picture::{self, Size};
+
+const WIDTH: usize = 960;
+const HEIGHT: usize = 540;
+
+/// Build a small image application, run it, check the result and save the picture
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Where to save the picture, with the input above the result
+    #[arg(short, long, value_name = "FILE.png", default_value = "bennu-demo.png")]
+    output: PathBuf,
+}
+
+/// The device finished, but with other bytes than the reference.
+#[derive(Debug, thiserror::Error)]
+#[error("{wrong} of the result's {total} bytes differ from the same filter in plain Rust")]
+pub struct WrongResult {
+    wrong: usize,
+    total: usize,
+}
+
+pub fn execute(arguments: Arguments) -> Result<()> {
+    let file = OutputFile::check(&arguments.output)?;
+    let neon = Neon::new(WIDTH, HEIGHT)?;
+    let application = neon.build()?;
+    files::print(&format!(
+        "Assembled a neon-outline filter for {} cores: an xclbin of {} bytes, and {} bytes of control code.\n",
+        Neon::CORES,
+        application.xclbin.len(),
+        application.control_code.len(),
+    ))?;
+
+    let scene = landscape(WIDTH, HEIGHT + 1);
+    let expected = neon.reference(&scene);
+    let started = Instant::now();
+    let device = Device::open()?;
+    let context = device.create_context(&Xclbin::from_bytes(&application.xclbin)?)?;
+    let code = ControlCode::from_bytes(&application.control_code)?;
+    let (input, output) =
+        (device.create_buffer_from(scene.clone())?, device.create_buffer(expected.len())?);
+    let command = context.default_kernel()?.command(&code).buffers([&input, &output]).build()?;
+    let statistics = context.queue().submit(&command)?.wait()?;
+    files::print(&format!(
+        "Ran it on a {WIDTH}x{HEIGHT} picture, through the driver, the firmware and the model of the array:\n  \
+         {} bundles in {} modelled cycles, which took {:.0?} here.\n",
+        statistics.bundles,
+        statistics.cycles,
+        started.elapsed(),
+    ))?;
+
+    let result = output.read()?;
+    let wrong = result.iter().zip(&expected).filter(|(got, wanted)| got != wanted).count();
+    ensure!(wrong == 0, WrongResult { wrong, total: expected.len() });
+    files::print(&format!(
+        "All {} bytes equal those of the same filter in plain Rust.\n",
+        expected.len()
+    ))?;
+
+    let both = [&scene[scene.len() - result.len()..], &result[..]].concat();
+    file.write(&picture::encode_png(
+        Size { width: WIDTH as u32, height: 2 * HEIGHT as u32 },
+        &both,
+    )?)?;
+    files::print(&format!("Saved the picture, before and after, as {}.\n", file.name().display()))
+}
