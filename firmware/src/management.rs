@@ -236,7 +236,7 @@ impl Firmware {
 }
 
 fn tile_info(geometry: Geometry) -> TileInfo {
-    /// What the driver sets aside for each column when it asks for their status.
+    /// The size of a column's status dump. This and the versions are what a real Phoenix reports.
     const COLUMN_STATUS_BYTES: u32 = 504;
     let each = |figure: &dyn Fn(TileKind) -> u8| PerTileKind {
         compute: figure(TileKind::Compute).into(),

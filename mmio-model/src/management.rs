@@ -211,6 +211,10 @@ impl Management {
     }
 
     fn read_bank(&mut self, index: usize, register: PartitionRegister) -> u32 {
+        // A write to the array can fault without any time passing.
+        if register == PartitionRegister::Fault {
+            self.collect_signals();
+        }
         let bank = &self.banks[index];
         let budget = bank.budget.unwrap_or(WATCHDOG_SECONDS * self.geometry.clock_hz);
         match register {
