@@ -78,7 +78,7 @@ pub fn replay(paths: &[impl AsRef<Path>]) -> Result<Report, ReplayError> {
             let row = Row::parse(text).map_err(|cause| ReplayError::BadRow {
                 path: path.into(),
                 line,
-                cause,
+                cause: Box::new(cause),
             })?;
             let Some(row) = row else {
                 report.skipped += 1;
