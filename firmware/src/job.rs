@@ -18,6 +18,9 @@ const HEAD_START: u32 = 2000;
 const POLL_INTERVAL: u64 = 1024;
 /// The cycles between looks at whether an awaited token can still come.
 const WATCH_INTERVAL: u64 = 1 << 16;
+/// The most cycles that output gets after the control code's end: 28 µs, the shortest time that a
+/// command has been measured to take on silicon.
+const LINGER: u64 = 28_000;
 
 /// What a job uses of its context.
 pub(crate) struct Site<'a, 'bus, B> {
@@ -46,6 +49,8 @@ pub(crate) struct Job {
     deadline: u64,
     /// When an awaited register may be read again.
     next_read: u64,
+    /// When the last control code ended.
+    ended: u64,
 }
 
 impl Job {
@@ -60,6 +65,7 @@ impl Job {
             budget,
             deadline: now.saturating_add(budget),
             next_read: now,
+            ended: now,
         }
     }
 
@@ -102,7 +108,7 @@ impl Job {
             let command = slots.next_command(site.hardware, site.kernels)?;
             self.start(site, command)?;
         } else {
-            return Ok(None);
+            return self.linger(site);
         }
         Ok(Some(Wait::Nothing))
     }
@@ -146,7 +152,7 @@ impl Job {
             Turn::Progressed => return Ok(Wait::Nothing),
             Turn::Loads(pdi) => return self.load(site, pdi).map(|()| Wait::Nothing),
             Turn::Ended => {
-                self.code = None;
+                (self.code, self.ended) = (None, now);
                 self.position = self.position.saturating_add(1);
                 return Ok(Wait::Nothing);
             }
@@ -157,6 +163,16 @@ impl Job {
             }
         };
         Ok(Wait::Until(wake.min(timeout)))
+    }
+
+    /// Holds the response back while output is still moving. On silicon the array runs on until the
+    /// host has heard, and applications that wait for only one of their outputs rely on that.
+    fn linger(&self, site: &mut Site<impl Bus>) -> Result<Option<Wait>, Cause> {
+        let (now, limit) = (site.hardware.now(), self.ended.saturating_add(LINGER));
+        let moving = now < limit
+            && site.partition.activity(site.hardware) == Activity::Working
+            && site.partition.has_output_pending(site.hardware)?;
+        Ok(moving.then_some(Wait::Until(limit.min(now.saturating_add(POLL_INTERVAL)))))
     }
 
     /// Gives the control code a turn, and fails it if it awaits what cannot come.

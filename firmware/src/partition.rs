@@ -4,7 +4,9 @@
 use core::ops::Range;
 
 use bennu_regs::management::{Activity, Control, FaultKind, Mark, PartitionRegister};
-use bennu_regs::{Channel, ChannelStatus, DmaRegister, Geometry, Register, TileCoord};
+use bennu_regs::{
+    Channel, ChannelFlags, ChannelStatus, DmaRegister, Geometry, Register, TileCoord, TileKind,
+};
 
 use crate::Cause;
 use crate::bus::{Bus, BusError, Hardware, wide};
@@ -105,15 +107,37 @@ impl Partition {
         hardware: &mut Hardware<impl Bus>,
         address: u32,
     ) -> Result<bool, Cause> {
-        let status = match self.geometry.decode(address) {
-            Some((tile, Register::Dma(DmaRegister::Queue(channel)))) => {
-                self.geometry.address(tile, Register::Dma(DmaRegister::Status(channel)))
-            }
-            _ => None,
+        let Some((tile, Register::Dma(DmaRegister::Queue(channel)))) =
+            self.geometry.decode(address)
+        else {
+            return Ok(false);
         };
-        let Some(status) = status else { return Ok(false) };
-        let queued = ChannelStatus::decode(self.read(hardware, status)?).queued;
-        Ok(usize::from(queued) >= Channel::QUEUE_DEPTH)
+        Ok(usize::from(self.status(hardware, tile, channel)?.queued) >= Channel::QUEUE_DEPTH)
+    }
+
+    /// Whether an interface tile has a task that has yet to write to host memory.
+    pub fn has_output_pending(self, hardware: &mut Hardware<impl Bus>) -> Result<bool, Cause> {
+        for tile in (0..self.width).map(|column| TileCoord::new(column, 0)) {
+            if !self.geometry.has_dma(self.locate(tile)?) {
+                continue;
+            }
+            for channel in (0..TileKind::Interface.channels()).map(Channel::s2mm) {
+                if self.status(hardware, tile, channel)?.flags.contains(ChannelFlags::RUNNING) {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
+    }
+
+    fn status(
+        self,
+        hardware: &mut Hardware<impl Bus>,
+        tile: TileCoord,
+        channel: Channel,
+    ) -> Result<ChannelStatus, Cause> {
+        let address = self.geometry.address(tile, Register::Dma(DmaRegister::Status(channel)));
+        address.map_or(Ok(0), |address| self.read(hardware, address)).map(ChannelStatus::decode)
     }
 
     fn access<T>(

@@ -94,6 +94,25 @@ fn more_tasks_than_a_queue_holds_all_run() {
 }
 
 #[test]
+fn output_that_nobody_waits_for_gets_a_short_time_to_arrive() {
+    // The cycles of a command that sends so many words and ends, and how many of them arrive.
+    let run = |sent| {
+        let (mut driver, context) = ready(None);
+        let mut script = Script::new(1).unwrap();
+        script.transfer(0, Channel::mm2s(0), 0, 0, &Descriptor::new(0, sent)).unwrap();
+        script.transfer(0, Channel::s2mm(0), 1, 1, &Descriptor::new(0, WORDS)).unwrap();
+        let [cycles, ..] = figures(driver.run(context, &script));
+        let arrived = driver.take_output().into_iter().zip(input()).take_while(|(a, b)| a == b);
+        (cycles, arrived.count() / 4)
+    };
+    // The task is left blocked, which ends the wait.
+    let (cycles, arrived) = run(5000);
+    assert!(cycles < 10_000 && arrived == 5000, "{cycles} {arrived}");
+    let (cycles, arrived) = run(WORDS);
+    assert!(cycles == 2 * (203 + 310 + 100) + 28_000 && arrived < 30_000, "{cycles} {arrived}");
+}
+
+#[test]
 fn reports_that_nobody_takes_do_not_pile_up() {
     let mut driver = boot();
     let unit = driver.unit(0, &[], &[]);
