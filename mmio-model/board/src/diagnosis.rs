@@ -105,6 +105,9 @@ impl fmt::Display for Diagnosis {
             write!(f, "\n  the firmware {} at {location}", if stuck { "waits" } else { "is" })?;
         }
         if stuck || matches!(cause, Cause::ErrorEvent(_)) {
+            for (tile, pc) in &self.snapshot().running {
+                write!(f, "\n  tile {tile}: the core is still running, at {pc:#x}")?;
+            }
             let waits = self.waits();
             waits.iter().take(WAITS_SHOWN).try_for_each(|wait| write!(f, "\n  {wait}"))?;
             if waits.len() > WAITS_SHOWN {

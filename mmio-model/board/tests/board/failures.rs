@@ -64,7 +64,9 @@ fn a_core_that_keeps_working_meets_the_budget() {
     let (mut driver, context) = ready(Some(COUNTER));
     driver.device.set_cycle_budget(context.id, 100_000);
     let report = driver.run(context, &copy(100));
-    assert_eq!(failed(&report, DiagnosisKind::Timeout).budget(), Some(100_000));
+    let diagnosis = failed(&report, DiagnosisKind::Timeout);
+    assert!(diagnosis.to_string().contains("(0, 2): the core is still running"), "{diagnosis}");
+    assert_eq!(diagnosis.budget(), Some(100_000));
     assert_eq!(report.cycles, 100_001);
     assert!(driver.run(context, &copy(WORDS)).diagnosis.is_none());
 }
