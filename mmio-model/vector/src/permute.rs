@@ -76,11 +76,17 @@ pub(crate) fn shift(a: &X, b: &X, bytes: u32) -> X {
     result
 }
 
+/// The offset from which `vshift.align` takes the bytes of `a`, if it differs from `vshift`.
+#[inline(always)]
+pub(crate) fn alignment_offset(step: u32, bytes: u32) -> Option<u32> {
+    ((1..=4).contains(&(step & 7)) && bytes < 64).then(|| 2 << (step & 7))
+}
+
 pub(crate) fn shift_align(a: &X, step: u32, b: &X, bytes: u32) -> X {
     let mut result = shift(a, b, bytes);
-    if let (step @ 1..=4, 0..64) = (step & 7, bytes) {
+    if let Some(offset) = alignment_offset(step, bytes) {
         let kept = 64 - bytes as usize;
-        let advanced = shift(a, &[W::ZERO; 2], 2 << step);
+        let advanced = shift(a, &[W::ZERO; 2], offset);
         result.as_mut_bytes()[..kept].copy_from_slice(&advanced.as_bytes()[..kept]);
     }
     result

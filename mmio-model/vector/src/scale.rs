@@ -100,11 +100,8 @@ impl Saturation {
     #[inline(always)]
     pub(crate) const fn range(self, width: Width, signed: bool) -> (i64, i64) {
         let max = (1 << (width.bits() - signed as u32)) - 1;
-        match self {
-            _ if !signed => (0, max),
-            Saturation::Wrap | Saturation::Clamp => (-max - 1, max),
-            Saturation::Reserved | Saturation::Symmetric => (-max, max),
-        }
+        let symmetric = self as i64 >= Saturation::Reserved as i64;
+        (if signed { symmetric as i64 - max - 1 } else { 0 }, max)
     }
 
     /// Whether `vpack` clamps.

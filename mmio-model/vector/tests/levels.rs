@@ -147,6 +147,7 @@ differential!(lane_moves, 2000, |random, same| {
     same!(push_low(width, &a, value));
     same!(push_high(width, &a, value));
     same!(shift(&a, &b, amount));
+    same!(shift_align(&a, value as u32, &b, amount));
     same!(shuffle(&a, &b, amount));
     same!(broadcast_shuffle(width, value, amount));
 });

@@ -37,7 +37,7 @@ pub(super) fn upshift<S: Simd, const N: usize, const M: usize>(
     let (wide, shift) = (scaling.wide(M / N), scaling.shift % 64);
     if shift + narrow.bits() + u32::from(!signed) > wide.bits() {
         let (result, overflow) = rarely(move || scale::upshift::<N, M>(scaling, source));
-        return (lanes::load_all(s, &result), overflow);
+        return (result.load(s), overflow);
     }
     let bytes = source.as_bytes();
     let low = s.widen(narrow, wide, signed, bytes);
@@ -91,21 +91,31 @@ pub(super) fn shift_round_saturate<S: Simd, const M: usize, const N: usize>(
     source: &[W; M],
 ) -> (S::V, bool) {
     let (wide, shift) = (scaling.wide(M / N), scaling.shift % 64);
-    if shift >= wide.bits().min(scale::FIRST_LEFT_SHIFT) {
-        let (result, overflow): ([W; N], _) =
-            rarely(move || scale::shift_round_saturate(scaling, rounding, source));
-        return (s.load(&[result[0], result[N - 1]]), overflow);
-    }
     let [low, high] = lanes::load_all(s, source);
-    let [low, high] = if rounding == Rounding::FLOOR || shift == 0 {
-        [s.shift_right(wide, true, low, shift), s.shift_right(wide, true, high, shift)]
+    let (wrapped, exact);
+    if shift >= scale::FIRST_LEFT_SHIFT {
+        // A bound far outside any result's range keeps the shift from overflowing the lane.
+        let (left, bound) = (64 - shift, 1 << (wide.bits() - 6));
+        let range = (-bound, bound);
+        let bounded = [clamp(s, wide, true, low, range), clamp(s, wide, true, high, range)];
+        wrapped = [s.shift_left(wide, low, left), s.shift_left(wide, high, left)];
+        exact = [s.shift_left(wide, bounded[0], left), s.shift_left(wide, bounded[1], left)];
+    } else if shift >= wide.bits() {
+        let (result, overflow) =
+            rarely(move || scale::shift_round_saturate::<M, N>(scaling, rounding, source));
+        return (result.load(s)[0], overflow);
     } else {
-        [divide(s, wide, rounding, shift, low), divide(s, wide, rounding, shift, high)]
-    };
+        exact = if rounding == Rounding::FLOOR || shift == 0 {
+            [s.shift_right(wide, true, low, shift), s.shift_right(wide, true, high, shift)]
+        } else {
+            [divide(s, wide, rounding, shift, low), divide(s, wide, rounding, shift, high)]
+        };
+        wrapped = exact;
+    }
     let range = scaling.saturation.range(scaling.narrow, scaling.signed);
-    let clamped = [clamp(s, wide, true, low, range), clamp(s, wide, true, high, range)];
-    let overflow = !s.is_zero(s.or(s.xor(clamped[0], low), s.xor(clamped[1], high)));
-    let chosen = if scaling.saturation == Saturation::Wrap { [low, high] } else { clamped };
+    let clamped = [clamp(s, wide, true, exact[0], range), clamp(s, wide, true, exact[1], range)];
+    let overflow = !s.is_zero(s.or(s.xor(clamped[0], exact[0]), s.xor(clamped[1], exact[1])));
+    let chosen = if scaling.saturation == Saturation::Wrap { wrapped } else { clamped };
     (truncate(s, wide, scaling.narrow, chosen), overflow)
 }
 

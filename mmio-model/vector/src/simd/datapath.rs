@@ -1,7 +1,7 @@
 //! The operations that host SIMD speeds up.
 
 use super::{Outlined, Route, convert, float_mac, integer_mac, lanes, rarely};
-use crate::permute::{SHUFFLE_MODES, SHUFFLES};
+use crate::permute::{self, SHUFFLE_MODES, SHUFFLES};
 use crate::{
     Acc, Addends, Datapath, FloatFlags, FloatOp, FloatShape, LaneOp, MacControl, MacShape,
     Rounding, Saturation, Scaling, Sparse, W, Width, X, Y, float,
@@ -63,6 +63,14 @@ impl<S: Outlined> Datapath for S {
     }
 
     #[inline(always)]
+    fn shift_align(self, a: &X, step: u32, b: &X, bytes: u32) -> X {
+        let shifted = self.shift(a, b, bytes);
+        let Some(offset) = permute::alignment_offset(step, bytes) else { return shifted };
+        let advanced = self.window(self.load(a), self.zero(), offset as usize);
+        self.store(self.blend(Width::Bits8, u64::MAX >> bytes, self.load(&shifted), advanced))
+    }
+
+    #[inline(always)]
     fn shuffle(self, a: &X, b: &X, mode: u32) -> X {
         let route = &SHUFFLE_ROUTES[mode as usize % SHUFFLE_MODES];
         self.store(self.permute(route, self.load(a), self.load(b)))
@@ -109,7 +117,7 @@ impl<S: Outlined> Datapath for S {
     fn to_bf16(self, rounding: Rounding, source: &X, enabled: FloatFlags) -> (W, FloatFlags) {
         let flags = match enabled {
             FloatFlags::NONE => FloatFlags::NONE,
-            _ => rarely(move || float::to_bf16(rounding, source, enabled).1),
+            _ => rarely(move || ([], float::to_bf16(rounding, source, enabled).1)).1,
         };
         (convert::to_bf16(self, rounding, self.load(source)), flags)
     }
@@ -118,7 +126,7 @@ impl<S: Outlined> Datapath for S {
     fn floor(self, source: &W, shift: u32, enabled: FloatFlags) -> (X, FloatFlags) {
         let flags = match enabled {
             FloatFlags::NONE => FloatFlags::NONE,
-            _ => rarely(move || float::floor(source, shift, enabled).1),
+            _ => rarely(move || float::floor(source, shift, enabled)).1,
         };
         (self.store(convert::floor(self, source, shift)), flags)
     }

@@ -59,7 +59,7 @@ pub(super) fn dense<S: Outlined>(
         }
     }
     let (result, flags) = rarely(move || float::dense(shape, control, a, b, addends, enabled));
-    (s.load(&result), flags)
+    (result.load(s)[0], flags)
 }
 
 /// Only the shortest way to a matrix product is inlined.
@@ -72,7 +72,7 @@ fn matrix<S: Outlined>(s: S, control: MacControl, a: &X, b: &X, addends: Addends
             return terms.exact_sum();
         }
     }
-    lanes::load_all(s, &s.any_float_matrix(control, a, b, addends))[0]
+    s.any_float_matrix(control, a, b, addends).load(s)[0]
 }
 
 /// A matrix product whose word negates no slots.

@@ -22,9 +22,24 @@ pub(super) fn dense<S: Outlined>(
 ) -> Pair<S> {
     let (Some(plan), 0) = (Plan::dense(shape), control.negated_slots()) else {
         std::hint::cold_path();
-        return lanes::load_all(s, &s.unusual_mac(shape, control, a, b, addends));
+        return s.unusual_mac(shape, control, a, b, addends).load(s);
     };
+    if shape == MacShape::I16xI16Elements {
+        // With one term to a lane, widening both factors beats correcting for unsigned ones.
+        let (a, b) = (widen(s, control.a_signed(), a), widen(s, control.b_signed(), b));
+        let products = [s.multiply_words(a[0], b[0]), s.multiply_words(a[1], b[1])];
+        return add(s, Bits32, control, products, addends);
+    }
     multiply_add(s, plan, control, [s.load(a), s.zero()], [s.load(b), s.zero()], addends)
+}
+
+#[inline(always)]
+fn widen<S: Simd>(s: S, signed: bool, [low, high]: &X) -> Pair<S> {
+    if signed {
+        [s.widen(Bits16, Bits32, true, &low.0), s.widen(Bits16, Bits32, true, &high.0)]
+    } else {
+        [s.widen(Bits16, Bits32, false, &low.0), s.widen(Bits16, Bits32, false, &high.0)]
+    }
 }
 
 /// A whole operation whose word negates no slots.

@@ -42,7 +42,7 @@ use route::Route;
 pub use x86::{Avx2, Avx512};
 
 use crate::value::Width::{self, Bits16, Bits32, Bits64};
-use crate::value::X;
+use crate::value::{W, X};
 
 /// Operations on 512 bits. A value of the type proves that the host can run them.
 pub trait Simd: Copy {
@@ -102,6 +102,8 @@ pub trait Simd: Copy {
 
     /// The sum of two products of signed 16-bit lanes in each 32-bit lane. It wraps.
     fn dot_pairs(self, a: Self::V, b: Self::V) -> Self::V;
+    /// The low half of the product of 32-bit lanes.
+    fn multiply_words(self, a: Self::V, b: Self::V) -> Self::V;
     /// The product of the signed low halves of each 64-bit lane.
     fn multiply_low_halves(self, a: Self::V, b: Self::V) -> Self::V;
 
@@ -134,9 +136,31 @@ pub trait Simd: Copy {
     }
 }
 
+/// A result on its way back from a call. Were it aligned like [`W`], the caller would have to realign
+/// its stack, and could then no longer end in a jump to the next handler.
+#[derive(Clone, Copy)]
+pub struct Unaligned<const N: usize>([[u8; 32]; N]);
+
+impl<const N: usize> From<[W; N]> for Unaligned<N> {
+    #[inline(always)]
+    fn from(value: [W; N]) -> Self {
+        Unaligned(value.map(|quarter| quarter.0))
+    }
+}
+
+impl<const N: usize> Unaligned<N> {
+    /// The value in host registers. If it is short of 1024 bits, it repeats.
+    #[inline(always)]
+    fn load<S: Simd>(&self, s: S) -> [S::V; 2] {
+        let quarter = |index: usize| W(self.0[index % N]);
+        [s.load(&[quarter(0), quarter(1)]), s.load(&[quarter(2), quarter(3)])]
+    }
+}
+
 /// Keeps a rare case, which the plain definition serves, out of the caller's code.
 #[cold]
 #[inline(never)]
-fn rarely<R>(work: impl FnOnce() -> R) -> R {
-    work()
+fn rarely<const N: usize, F>(work: impl FnOnce() -> ([W; N], F)) -> (Unaligned<N>, F) {
+    let (value, flags) = work();
+    (value.into(), flags)
 }

@@ -2,7 +2,7 @@
 //!
 //! They are not generic, so they are compiled once, here, and not again in every caller.
 
-use super::{Portable, Simd, float_mac, integer_mac, sparse};
+use super::{Portable, Simd, Unaligned, float_mac, integer_mac, sparse};
 use crate::{Acc, Addends, FloatFlags, MacControl, MacShape, Sparse, X, Y};
 
 /// Declares the trait, and implements it for each level by calling the function named for a method.
@@ -20,7 +20,7 @@ macro_rules! outlined {
     (@define $name:ident ($($argument:ident: $kind:ty),*) $result:ty, $body:path) => {
         #[inline(never)]
         fn $name(self, $($argument: $kind),*) -> $result {
-            self.with_features(#[inline(always)] move || $body(self, $($argument),*))
+            self.with_features(#[inline(always)] move || $body(self, $($argument),*).into())
         }
     };
     (@levels [$($(#[$condition:meta])? $level:ty),*] $methods:tt) => {
@@ -32,9 +32,9 @@ outlined! {
     [Portable, #[cfg(target_arch = "x86_64")] super::Avx2, #[cfg(target_arch = "x86_64")] super::Avx512]
 
     fn unusual_mac(shape: MacShape, control: MacControl, a: &X, b: &X, addends: Addends<'_, Acc>)
-        -> Acc = integer_mac::unusual;
+        -> Unaligned<4> = integer_mac::unusual;
     fn any_float_matrix(control: MacControl, a: &X, b: &X, addends: Addends<'_, X>)
-        -> X = float_mac::any_matrix;
+        -> Unaligned<2> = float_mac::any_matrix;
     fn any_sparse_mac(control: MacControl, a: &Y, b: Sparse<'_>, addends: Addends<'_, Acc>)
         -> Acc = sparse::integer;
     fn any_sparse_float_mac(

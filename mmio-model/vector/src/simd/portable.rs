@@ -182,6 +182,11 @@ impl Simd for Portable {
     }
 
     #[inline(never)]
+    fn multiply_words(self, a: X, b: X) -> X {
+        zip(a, b, u32::wrapping_mul)
+    }
+
+    #[inline(never)]
     fn multiply_low_halves(self, a: X, b: X) -> X {
         zip::<i64>(a, b, |a, b| i64::from(a as i32) * i64::from(b as i32))
     }

@@ -305,6 +305,10 @@ impl Simd for Avx2 {
             halves!(|a, b| _mm256_madd_epi16(a, b))
         }
 
+        fn multiply_words(self, a: Halves, b: Halves) -> Halves {
+            halves!(|a, b| _mm256_mullo_epi32(a, b))
+        }
+
         fn multiply_low_halves(self, a: Halves, b: Halves) -> Halves {
             halves!(|a, b| _mm256_mul_epi32(a, b))
         }

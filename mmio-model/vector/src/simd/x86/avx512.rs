@@ -116,11 +116,15 @@ impl Simd for Avx512 {
 
         fn permute(self, route: &Route, low: __m512i, high: __m512i) -> __m512i {
             let sources = self.load_whole(&route.sources);
-            if route.uses_high {
-                _mm512_maskz_permutex2var_epi8(route.present, low, sources, high)
+            let picked = if route.uses_high {
+                _mm512_permutex2var_epi8(low, sources, high)
             } else {
-                _mm512_maskz_permutexvar_epi8(route.present, sources, low)
+                _mm512_permutexvar_epi8(sources, low)
+            };
+            if route.present == u64::MAX {
+                return picked;
             }
+            _mm512_maskz_mov_epi8(route.present, picked)
         }
 
         fn window(self, low: __m512i, high: __m512i, offset: usize) -> __m512i {
@@ -244,6 +248,10 @@ impl Simd for Avx512 {
 
         fn dot_pairs(self, a: __m512i, b: __m512i) -> __m512i {
             _mm512_madd_epi16(a, b)
+        }
+
+        fn multiply_words(self, a: __m512i, b: __m512i) -> __m512i {
+            _mm512_mullo_epi32(a, b)
         }
 
         fn multiply_low_halves(self, a: __m512i, b: __m512i) -> __m512i {
