@@ -139,7 +139,9 @@ impl Array {
     pub fn advance(&mut self, until: Time, host: &mut dyn HostMemory) -> Pause {
         let until = until.clamp(self.now(), LAST_CYCLE);
         self.horizon = until.min(self.outbox.next_arrival());
-        self.trace_routes_if_stale();
+        if self.routes_are_due() {
+            self.trace_routes();
+        }
         while let Some(actor) = self.agenda.next_before(self.horizon) {
             self.act(actor, host);
         }
@@ -163,7 +165,7 @@ impl Array {
     /// Lets time pass up to `time` in an array that [`Array::advance`] found idle. It does nothing
     /// to one that has work to do.
     pub fn skip_to(&mut self, time: Time) {
-        let busy = self.routes_stale
+        let busy = self.routes_are_due()
             || self.agenda.awake().next().is_some()
             || self.flows.quiet_at > self.now()
             || self.outbox.senders().next().is_some();
@@ -197,9 +199,9 @@ impl Array {
         self.outbox.errors.pop_front()
     }
 
-    /// The oldest fault that has arrived.
+    /// The oldest fault. One that is still on its way is given too: no work ends well after it.
     pub fn take_fault(&mut self) -> Option<Fault> {
-        self.outbox.faults.pop_front()
+        self.outbox.take_fault()
     }
 
     /// Bundles that the cores in `columns` have executed since the array was made. Skipped passes

@@ -21,6 +21,7 @@ impl Array {
 
     /// Reads, or writes `value` to, `offset` in a tile for its core or its control-packet handler.
     /// Returns `None` if there is no register there.
+    #[inline(never)]
     pub(crate) fn access_from_within(
         &mut self,
         tile: usize,
@@ -35,7 +36,9 @@ impl Array {
         }
         let Some(value) = value else { return Some(self.read_register(tile, register)) };
         self.write_register(tile, register, value);
-        self.trace_routes_if_stale();
+        if self.routes_are_due() {
+            self.trace_routes();
+        }
         Some(value)
     }
 

@@ -1,10 +1,14 @@
 //! Semaphore locks, and those who wait for them.
 
+use std::collections::BTreeSet;
+
 use bennu_regs::events::LockEvent;
 use bennu_regs::fields::memory_tile::locks_event_selection_0::{LOCK_SELECT, LOCK_VALUE};
 use bennu_regs::{LockAction, LockOperand, LockRegister, MAX_LOCK_VALUE, Register, TileKind};
 
 use crate::Array;
+use crate::events::EventSet;
+use crate::tile::Tile;
 
 const MOST_LOCKS: usize = TileKind::Memory.locks() as usize;
 
@@ -30,22 +34,59 @@ pub(crate) struct Locks {
     underflowed: u64,
     /// Requests that could not be granted yet, oldest first.
     waiting: Vec<(Client, LockRequest)>,
+    /// At least the locks that those ask for.
+    awaited: u64,
     /// The lock and the value that each set of lock events watches.
     selections: Vec<(u8, u8)>,
-    /// The locks among those.
+    /// The locks among those, and what each of them raises.
     watched: u64,
+    watches: Vec<Watch>,
+}
+
+/// The events of one watched lock.
+struct Watch {
+    lock: u8,
+    /// By [`LockEvent`].
+    events: [EventSet; 4],
+    /// Those that say it equals a value, by that value.
+    equal: Vec<(u8, EventSet)>,
 }
 
 impl Locks {
     pub fn new(kind: TileKind) -> Self {
-        Self {
+        let mut locks = Self {
             values: [0; _],
             overflowed: 0,
             underflowed: 0,
             waiting: Vec::new(),
+            awaited: 0,
             selections: vec![(0, 0); kind.lock_selectors().into()],
-            watched: 1,
-        }
+            watched: 0,
+            watches: Vec::new(),
+        };
+        locks.watch(kind);
+        locks
+    }
+
+    /// Gathers the selections by lock, so that an operation raises all its events at once.
+    fn watch(&mut self, kind: TileKind) {
+        use LockEvent::*;
+        let events = |event, chosen: &dyn Fn((u8, u8)) -> bool| {
+            let selectors = (0..).zip(&self.selections).filter(|&(_, &it)| chosen(it));
+            selectors.map(|(selector, _)| kind.lock_event(event, selector)).collect()
+        };
+        let distinct = BTreeSet::from_iter(self.selections.iter().copied());
+        let watch = |lock| Watch {
+            lock,
+            events: [AcquiredEqual, AcquiredAtLeast, Released, EqualToValue]
+                .map(|event| events(event, &|it| it.0 == lock)),
+            equal: (distinct.iter().filter(|it| it.0 == lock))
+                .map(|&selection| (selection.1, events(EqualToValue, &|it| it == selection)))
+                .collect(),
+        };
+        self.watched = distinct.iter().fold(0, |all, (lock, _)| all | 1 << lock);
+        self.watches =
+            (0..kind.locks()).filter(|it| self.watched >> it & 1 != 0).map(watch).collect();
     }
 
     pub fn value(&self, lock: u8) -> u8 {
@@ -74,7 +115,9 @@ impl Array {
         let allowed = self.tiles[request.tile].locks.allows(request);
         if allowed {
             self.apply_lock(request);
-            self.serve_lock_waiters(request.tile);
+            if self.tiles[request.tile].locks.awaited >> request.operand.lock & 1 != 0 {
+                self.serve_lock_waiters(request.tile);
+            }
         }
         allowed
     }
@@ -83,7 +126,9 @@ impl Array {
     pub(crate) fn request_lock(&mut self, client: Client, request: LockRequest) -> bool {
         let granted = self.try_lock(request);
         if !granted {
-            self.tiles[request.tile].locks.waiting.push((client, request));
+            let locks = &mut self.tiles[request.tile].locks;
+            locks.waiting.push((client, request));
+            locks.awaited |= 1 << request.operand.lock;
         }
         granted
     }
@@ -109,27 +154,40 @@ impl Array {
             self.units[unit].raise(kind.lock_error_event(), unit, &mut self.agenda);
         }
         if locks.watched >> lock & 1 != 0 {
-            for (selector, _) in (0..).zip(&locks.selections).filter(|(_, it)| it.0 == lock) {
-                self.units[unit].raise(kind.lock_event(event, selector), unit, &mut self.agenda);
-            }
-            self.show_lock_values(tile);
+            self.show_lock(tile, lock, Some(event));
         }
+    }
+
+    /// Raises `event` of a watched lock, and brings up to date those that follow its value.
+    fn show_lock(&mut self, tile: usize, lock: u8, event: Option<LockEvent>) {
+        let (locks, unit) = (&self.tiles[tile].locks, self.tiles[tile].dma_unit());
+        let Some(watch) = locks.watches.iter().find(|it| it.lock == lock) else { return };
+        let raised = event.map_or(EventSet::EMPTY, |event| watch.events[event as usize]);
+        let equal = watch.equal.iter().find(|it| it.0 == locks.value(lock));
+        let levels = watch.events[LockEvent::EqualToValue as usize];
+        let high = equal.map_or(EventSet::EMPTY, |it| it.1);
+        self.units[unit].drive([raised, levels, high], unit, &mut self.agenda);
     }
 
     /// Brings up to date the events that say a watched lock holds its selected value.
     pub(crate) fn show_lock_values(&mut self, tile: usize) {
-        let (tile, unit) = (&self.tiles[tile], self.tiles[tile].dma_unit());
-        for (selector, &(lock, value)) in (0..).zip(&tile.locks.selections) {
-            let event = tile.kind.lock_event(LockEvent::EqualToValue, selector);
-            self.units[unit].hold(event, tile.locks.value(lock) == value, unit, &mut self.agenda);
+        for index in 0..self.tiles[tile].locks.watches.len() {
+            self.show_lock(tile, self.tiles[tile].locks.watches[index].lock, None);
         }
     }
 
     fn serve_lock_waiters(&mut self, tile: usize) {
         loop {
             let locks = &mut self.tiles[tile].locks;
-            let next = locks.waiting.iter().position(|&(_, request)| locks.allows(request));
-            let Some((client, request)) = next.map(|it| locks.waiting.remove(it)) else { return };
+            let mut awaited = 0;
+            let next = locks.waiting.iter().position(|&(_, request)| {
+                awaited |= 1 << request.operand.lock;
+                locks.allows(request)
+            });
+            let Some((client, request)) = next.map(|it| locks.waiting.remove(it)) else {
+                locks.awaited = awaited;
+                return;
+            };
             self.apply_lock(request);
             match client {
                 Client::Core(core) => self.grant_core(core),
@@ -154,7 +212,7 @@ impl Array {
 
     pub(crate) fn write_lock(&mut self, tile: usize, register: LockRegister, word: u32) {
         let flags = |index: u8| u64::from(word) << (u32::BITS * u32::from(index));
-        let crate::tile::Tile { locks, registers, .. } = &mut self.tiles[tile];
+        let Tile { locks, registers, kind, .. } = &mut self.tiles[tile];
         match register {
             LockRegister::Value(lock) => {
                 locks.values[usize::from(lock)] = word as u8 & MAX_LOCK_VALUE;
@@ -165,7 +223,7 @@ impl Array {
                 let word = registers.write(Register::Lock(register), word);
                 locks.selections[usize::from(selector)] =
                     (LOCK_SELECT.get(word) as u8, LOCK_VALUE.get(word) as u8);
-                locks.watched = locks.selections.iter().fold(0, |all, (lock, _)| all | 1 << lock);
+                locks.watch(*kind);
             }
             LockRegister::Request(..) => {}
         }
@@ -177,6 +235,6 @@ impl Array {
     pub(crate) fn reset_locks(&mut self, tile: usize) {
         let tile = &mut self.tiles[tile];
         let waiting = std::mem::take(&mut tile.locks.waiting);
-        tile.locks = Locks { waiting, ..Locks::new(tile.kind) };
+        tile.locks = Locks { waiting, awaited: tile.locks.awaited, ..Locks::new(tile.kind) };
     }
 }

@@ -295,7 +295,7 @@ impl Management {
             return;
         };
         let snapshot = (mark == Mark::Failed)
-            .then(|| Box::new(Snapshot::new(&self.array, columns, bank.fault.take())));
+            .then(|| Box::new(Snapshot::new(&mut self.array, columns, bank.fault.take())));
         bank.measured = Some(Measurement { tag: bank.tag, usage, snapshot });
     }
 

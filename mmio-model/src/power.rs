@@ -63,6 +63,7 @@ impl Array {
                 self.tiles[tile].registers.reset(in_module);
                 self.reset_dma(tile);
                 self.reset_locks(tile);
+                self.show_lock_values(tile);
             }
             _ => {}
         }
@@ -90,7 +91,6 @@ impl Array {
     pub(crate) fn power_on(&mut self, tile: usize) {
         self.apply_isolation(tile);
         self.apply_clocks(tile);
-        self.show_lock_values(tile);
         if let Some(core) = self.tiles[tile].core() {
             self.show_core_state(core);
         }

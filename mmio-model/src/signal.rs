@@ -119,7 +119,7 @@ pub(crate) struct Outbox {
     travelling: VecDeque<(Time, Signal)>,
     pub tokens: VecDeque<Token>,
     pub errors: VecDeque<ErrorInterrupt>,
-    pub faults: VecDeque<Fault>,
+    faults: VecDeque<Fault>,
 }
 
 impl Outbox {
@@ -148,6 +148,16 @@ impl Outbox {
             }
         }
         any
+    }
+
+    /// The oldest fault, whether or not it has arrived.
+    pub fn take_fault(&mut self) -> Option<Fault> {
+        self.faults.pop_front().or_else(|| {
+            let place =
+                self.travelling.iter().position(|(_, it)| matches!(it, Signal::Fault(_)))?;
+            let (_, Signal::Fault(fault)) = self.travelling.remove(place)? else { return None };
+            Some(fault)
+        })
     }
 
     /// The tiles whose signals are still on their way.

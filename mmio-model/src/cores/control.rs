@@ -232,6 +232,7 @@ impl Array {
     }
 
     /// Raises the events of the address that a core is about to issue, and halts it if they say so.
+    #[cold]
     pub(super) fn watch_program_counter(&mut self, index: usize) {
         let unit = &mut self.cores[index];
         let (pc, bundles) = (unit.core.pc(), unit.core.bundles());
@@ -283,6 +284,7 @@ impl Array {
     }
 
     /// Follows a change to a core's controls: shows it in the events, and lets the core go on.
+    #[inline(never)]
     pub(crate) fn show_core_state(&mut self, index: usize) {
         let started = self.is_started(index);
         let unit = &mut self.cores[index];

@@ -58,6 +58,7 @@ impl Array {
         outcome.map(|answer| self.cores[index].core.answer(answer)).is_ok()
     }
 
+    #[cold]
     fn report_core_fault(&mut self, index: usize, fault: &Fault) -> Stall {
         let (tile, pc) = (self.cores[index].tile, self.cores[index].core.pc());
         self.fault(tile, Cause::Core { pc, fault: fault.clone() });
@@ -97,6 +98,7 @@ impl Array {
             }
             Request::WriteStream { word, last, blocking } => {
                 let node = self.cores[index].stream_out;
+                self.prepare_to_send();
                 self.settle(node, host);
                 let answer = self.flows.put(node, word, last).then_some(Answer::Done);
                 self.flows.nodes[node].inlet.watching = blocking && answer.is_none();

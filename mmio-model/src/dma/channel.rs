@@ -139,6 +139,7 @@ impl Array {
         }
         self.stir(tile);
         self.settle(node, host);
+        let before = self.flows.nodes[node].intake;
         loop {
             match self.step_channel(index, host) {
                 Ok(true) => {}
@@ -146,7 +147,14 @@ impl Array {
                 Err(error) => self.fail_channel(index, error),
             }
         }
-        self.plan(node);
+        // Going from the end of one transfer to the lock of the next changes nothing in the stream.
+        let channel = &self.channels[index];
+        let unchanged = matches!(channel.phase, Phase::Acquiring(_))
+            && !channel.control.out_of_order
+            && self.flows.nodes[node].intake == before;
+        if !unchanged {
+            self.plan(node);
+        }
     }
 
     /// Returns whether there is another step to take in this cycle.
@@ -286,6 +294,7 @@ impl Array {
         if transfer.compressed && transfer.words_left() > 0 {
             self.with_mover(host, |_, mover| mover.compress_block(index));
         }
+        self.prepare_to_send();
         let transfer = &self.channels[index].transfer;
         let plain = if transfer.compressed { 0 } else { transfer.words_left() };
         let is_final = plain == transfer.words_left();
@@ -375,6 +384,7 @@ impl Array {
     }
 
     /// Stops a channel with `error`. Its tree must be settled before, and planned after.
+    #[cold]
     pub(super) fn fail_channel(&mut self, index: usize, error: ChannelFlags) {
         self.abandon_transfer(index);
         let channel = &mut self.channels[index];

@@ -57,25 +57,35 @@ impl Array {
 
     /// Notes the memory of a transfer that starts, and slows it and any that it could race.
     pub(super) fn claim_memory(&mut self, index: usize, host: &mut dyn HostMemory) {
-        let channel = &self.channels[index];
-        let (span, space, node) = (channel.span(), channel.transfer.space, channel.node);
-        let Some(claims) = self.claims.on(space) else { return };
-        let period =
-            if space == Space::Shared { u32::MAX.into() } else { TileMemories::DATA_WORDS };
-        let races = |other: &&DmaChannel| {
-            [channel, other].iter().any(|it| it.id.direction == Direction::S2mm)
-                && channel.transfer.loaded.walk.may_meet(&other.transfer.loaded.walk, period)
+        let (span, space) = (self.channels[index].span(), self.channels[index].transfer.space);
+        let mut place = 0;
+        while let Some((other, theirs)) =
+            self.claims.on(space).and_then(|it| it.get(place)).cloned()
+        {
+            if theirs.start.max(span.start) < theirs.end.min(span.end) {
+                self.slow_if_racing([index, other], host);
+            }
+            place += 1;
+        }
+        self.claims.on(space).into_iter().for_each(|claims| claims.push((index, span.clone())));
+    }
+
+    #[inline(never)]
+    fn slow_if_racing(&mut self, channels: [usize; 2], host: &mut dyn HostMemory) {
+        let [new, old] = channels.map(|index| &self.channels[index]);
+        let wraps_at = if new.transfer.space == Space::Shared {
+            u32::MAX.into()
+        } else {
+            TileMemories::DATA_WORDS
         };
-        let overlapping =
-            claims.iter().filter(|(_, it)| it.start < span.end && span.start < it.end);
-        let rivals = overlapping.map(|&(other, _)| &self.channels[other]).filter(races);
-        let rivals: Vec<usize> = rivals.map(|rival| rival.node).collect();
-        claims.push((index, span));
-        for rival in rivals {
-            self.settle(rival, host);
-            self.flows.nodes[node].contended = true;
-            self.flows.nodes[rival].contended = true;
-            self.plan(rival);
+        if [new, old].iter().any(|it| it.id.direction == Direction::S2mm)
+            && new.transfer.loaded.walk.may_meet(&old.transfer.loaded.walk, wraps_at)
+        {
+            let (new, old) = (new.node, old.node);
+            self.settle(old, host);
+            self.flows.nodes[new].contended = true;
+            self.flows.nodes[old].contended = true;
+            self.plan(old);
         }
     }
 

@@ -2,7 +2,9 @@
 
 use std::array;
 
-use bennu_regs::{ChannelFlags, Descriptor, DmaRegister, LockAction, LockOperand, Register, Side};
+use bennu_regs::{
+    ChannelFlags, Descriptor, Direction, DmaRegister, LockAction, LockOperand, Register, Side,
+};
 
 use super::pattern::{Axis, Padding, Walk};
 use crate::Array;
@@ -15,16 +17,32 @@ use crate::tile::Tile;
 pub(crate) struct Loaded {
     pub descriptor: Descriptor,
     pub(super) walk: Walk,
-    /// The zeros that an MM2S channel adds, and how many words then come from memory.
-    pub(super) padding: Option<(Padding, u64)>,
+    /// If an MM2S channel adds zeros, how many words come from memory.
+    pub(super) unpadded_words: Option<u32>,
 }
 
 impl Loaded {
+    #[inline(never)]
     fn decode(tile: &Tile, id: u8) -> Self {
         let descriptor = read(tile, id);
         let (axes, length) = (axes(&descriptor), descriptor.length.into());
-        let padding = Padding::of(&axes).map(|padding| (padding, padding.data_words(length)));
-        Self { descriptor, walk: Walk::new(&axes, length), padding }
+        let unpadded_words = Padding::of(&axes).map(|padding| padding.data_words(length) as u32);
+        Self { descriptor, walk: Walk::new(&axes, length), unpadded_words }
+    }
+
+    #[inline]
+    pub(super) fn padding(&self) -> Option<Padding> {
+        self.unpadded_words.and_then(|_| Padding::of(&axes(&self.descriptor)))
+    }
+}
+
+/// Brings the registers of descriptor `id` up to date with the iterations of its decoded copy.
+pub(super) fn write_back(tile: &mut Tile, id: u8) {
+    if let Some(Some(cached)) = tile.descriptors.get(usize::from(id)) {
+        let (word, field) = Descriptor::iteration_current_field(tile.kind);
+        let register = Register::Dma(DmaRegister::Descriptor { id, word: word as u8 });
+        let current = cached.descriptor.iteration.current.into();
+        tile.registers.update(register, |word| field.set(word, current));
     }
 }
 
@@ -74,18 +92,16 @@ impl Array {
             && let Some(cached) = &mut tile.descriptors[slot]
         {
             cached.descriptor.iteration.current = next;
-            let (word, field) = Descriptor::iteration_current_field(tile.kind);
-            let register = Register::Dma(DmaRegister::Descriptor { id, word: word as u8 });
-            tile.registers.update(register, |word| field.set(word, next.into()));
         }
 
-        loaded.padding =
-            loaded.padding.filter(|_| channel.id.direction == bennu_regs::Direction::Mm2s);
-        if let Some((_, data_words)) = loaded.padding {
-            loaded.walk = Walk::new(&axes(&loaded.descriptor), data_words);
+        match (loaded.unpadded_words, channel.id.direction) {
+            (Some(words), Direction::Mm2s) => {
+                loaded.walk = Walk::new(&axes(&loaded.descriptor), words.into())
+            }
+            _ => loaded.unpadded_words = None,
         }
         let first = address / WORD_BYTES + u64::from(iteration.current) * u64::from(iteration.step);
-        loaded.walk = loaded.walk.starting_at(first);
+        loaded.walk.base = first;
         if tile.space == Space::Shared {
             self.place_among_memory_tiles(index)?;
         }
@@ -94,22 +110,26 @@ impl Array {
 
     /// Turns a memory tile's view, of its neighbours and itself, into addresses that all share.
     fn place_among_memory_tiles(&mut self, index: usize) -> Result<(), ChannelFlags> {
+        const WINDOW: u64 = TileMemories::MEMORY_TILE_WORDS;
         let channel = &self.channels[index];
-        let (tile, walk) = (&self.tiles[channel.tile], &channel.transfer.loaded.walk);
+        let (tile, span) = (&self.tiles[channel.tile], channel.transfer.loaded.walk.span());
         let reachable = |word: u64| {
             let reach = tile.kind.reach_memory(channel.id, (word * WORD_BYTES).try_into().ok()?)?;
             self.beyond(channel.tile, reach.side)
         };
-        let span = walk.span();
-        if span.is_empty() {
-            return Ok(());
-        }
-        reachable(span.start)
-            .and(reachable(span.end - 1))
-            .ok_or(ChannelFlags::MEMORY_UNAVAILABLE)?;
-        let first = tile.memory_base + span.start - TileMemories::MEMORY_TILE_WORDS;
-        let walk = &mut self.channels[index].transfer.loaded.walk;
-        *walk = walk.starting_at(first);
+        let within_own = span.start >= WINDOW && span.end <= 2 * WINDOW;
+        let first = if span.is_empty() {
+            0
+        } else if span.end <= WINDOW && tile.is_isolated_from(Side::West) {
+            // mlir-aie's `memtile_dmas` tests store and fetch there from a partition's first
+            // column, and pass on silicon. Which memory holds the words is not known.
+            tile.memory_base + span.start
+        } else if within_own || reachable(span.start).and(reachable(span.end - 1)).is_some() {
+            tile.memory_base + span.start - WINDOW
+        } else {
+            return Err(ChannelFlags::MEMORY_UNAVAILABLE);
+        };
+        self.channels[index].transfer.loaded.walk.base = first;
         Ok(())
     }
 

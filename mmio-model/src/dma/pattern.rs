@@ -7,6 +7,9 @@ use crate::memory::Word;
 /// The count of a dimension that never wraps.
 const ENDLESS: u64 = 1 << 40;
 
+/// A mask that leaves any offset into real memory as it is.
+const NARROW: usize = usize::MAX >> 4;
+
 /// A dimension as a descriptor gives it, in words.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Axis {
@@ -39,7 +42,7 @@ impl Loop {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Walk {
     /// The word address of the first word.
-    base: u64,
+    pub base: u64,
     /// From the first word to just after the furthest.
     extent: u64,
     run: u64,
@@ -57,6 +60,7 @@ impl Default for Walk {
 
 impl Walk {
     /// The start of a walk over `words` words from address 0. The last axis never wraps.
+    #[inline(never)]
     pub fn new(axes: &[Axis], words: u64) -> Self {
         let mut loops = [Loop::ENDLESS; 4];
         let (mut run, mut depth, mut covered) = (1, 0_usize, 1_u64);
@@ -93,10 +97,6 @@ impl Walk {
 
     pub fn linear(words: u64) -> Self {
         Self::new(&[Axis { step: 1, ..Axis::default() }], words)
-    }
-
-    pub fn starting_at(self, base: u64) -> Self {
-        Self { base, ..self }
     }
 
     /// The word addresses between which the whole walk stays.
@@ -149,7 +149,17 @@ impl Walk {
         self.visit(words.len(), &mut Scatter { memory, words });
     }
 
+    #[inline]
     fn visit(&mut self, words: usize, copier: &mut impl Copier) {
+        if (1..=self.rest_of_run()).contains(&(words as u64)) {
+            self.visit_part(0, words, copier);
+        } else {
+            self.visit_many(words, copier);
+        }
+    }
+
+    #[inline(never)]
+    fn visit_many(&mut self, words: usize, copier: &mut impl Copier) {
         let run = self.run as usize;
         let mut done = 0;
         while done < words {
@@ -161,12 +171,12 @@ impl Walk {
                 4 => self.visit_runs::<4>(done, left, copier),
                 8 => self.visit_runs::<8>(done, left, copier),
                 16 => self.visit_runs::<16>(done, left, copier),
-                32 => self.visit_runs::<32>(done, left, copier),
                 _ => self.visit_part(done, left, copier),
             };
         }
     }
 
+    #[inline]
     fn visit_part(&mut self, done: usize, left: usize, copier: &mut impl Copier) -> usize {
         let words = left.min(self.rest_of_run() as usize);
         copier.copy((self.offset + self.within) as usize, done, words);
@@ -174,26 +184,33 @@ impl Walk {
         words
     }
 
-    /// Whole runs of a known length are a few moves each, with the innermost loop in registers.
+    /// Whole runs of a known length are a move or two each. They go four at a time while they can.
     fn visit_runs<const RUN: usize>(
         &mut self,
         done: usize,
         left: usize,
         copier: &mut impl Copier,
     ) -> usize {
+        const GROUP: usize = 4;
         let [inner, outer @ ..] = &mut self.loops;
-        let (mut offset, mut passes) = (self.offset, inner.left);
-        for run in 0..left / RUN {
-            copier.copy(offset as usize, done + run * RUN, RUN);
-            offset += inner.step;
-            passes -= 1;
+        let (step, count) = (inner.step as usize, inner.count);
+        let (mut offset, mut passes) = (self.offset as usize, inner.left);
+        let (mut place, end) = (done, done + left / RUN * RUN);
+        while place < end {
+            let runs = if passes >= GROUP as u64 && end - place >= GROUP * RUN {
+                copier.copy_runs::<RUN, GROUP>(offset, step, place)
+            } else {
+                copier.copy_runs::<RUN, 1>(offset, step, place)
+            };
+            (place, offset, passes) =
+                (place + runs * RUN, offset + runs * step, passes - runs as u64);
             if passes == 0 {
-                passes = inner.count;
-                offset = next_run(outer, offset - inner.step * inner.count);
+                passes = count;
+                offset = next_run(outer, offset as u64 - step as u64 * count) as usize;
             }
         }
-        (self.offset, inner.left) = (offset, passes);
-        left / RUN * RUN
+        (self.offset, inner.left) = (offset as u64, passes);
+        end - done
     }
 }
 
@@ -214,6 +231,22 @@ fn next_run(loops: &mut [Loop], mut offset: u64) -> u64 {
 /// One direction of copying between a place in memory and a place in a stream.
 trait Copier {
     fn copy(&mut self, in_memory: usize, in_stream: usize, words: usize);
+
+    /// Copies `RUNS` runs that lie `step` apart in memory, and returns how many that is.
+    #[inline(always)]
+    fn copy_runs<const RUN: usize, const RUNS: usize>(
+        &mut self,
+        in_memory: usize,
+        step: usize,
+        in_stream: usize,
+    ) -> usize {
+        // Narrow numbers cannot overflow, which halves the bounds that must be checked.
+        let [in_memory, step, in_stream] = [in_memory, step, in_stream].map(|it| it & NARROW);
+        for run in 0..RUNS {
+            self.copy(in_memory + run * step, in_stream + run * RUN, RUN);
+        }
+        RUNS
+    }
 }
 
 struct Gather<'a> {
@@ -224,7 +257,8 @@ struct Gather<'a> {
 impl Copier for Gather<'_> {
     #[inline(always)]
     fn copy(&mut self, in_memory: usize, in_stream: usize, words: usize) {
-        self.words[in_stream..][..words].copy_from_slice(&self.memory[in_memory..][..words]);
+        self.words[in_stream..in_stream + words]
+            .copy_from_slice(&self.memory[in_memory..in_memory + words]);
     }
 }
 
@@ -236,7 +270,8 @@ struct Scatter<'a> {
 impl Copier for Scatter<'_> {
     #[inline(always)]
     fn copy(&mut self, in_memory: usize, in_stream: usize, words: usize) {
-        self.memory[in_memory..][..words].copy_from_slice(&self.words[in_stream..][..words]);
+        self.memory[in_memory..in_memory + words]
+            .copy_from_slice(&self.words[in_stream..in_stream + words]);
     }
 }
 
@@ -332,7 +367,7 @@ mod tests {
             let theirs = addresses(&second, base, words);
             let shared = addresses(&first, 20, words).iter().any(|at| theirs.contains(at));
             let [first, second] = [(first, 20), (second, base)]
-                .map(|(axes, base)| Walk::new(&axes, words).starting_at(base));
+                .map(|(axes, base)| Walk { base, ..Walk::new(&axes, words) });
             prop_assert!(!shared || first.may_meet(&second, 1 << 14));
         }
     }
@@ -341,7 +376,7 @@ mod tests {
     fn neighbouring_columns_of_a_matrix_do_not_meet() {
         let axes =
             [(1, 16), (64, 8), (1, 0)].map(|(step, wrap)| Axis { step, wrap, ..Axis::default() });
-        let column = |base| Walk::new(&axes, 128).starting_at(base);
+        let column = |base| Walk { base, ..Walk::new(&axes, 128) };
         assert!(!column(0).may_meet(&column(16), 1 << 14));
         assert!(column(0).may_meet(&column(15), 1 << 14));
     }

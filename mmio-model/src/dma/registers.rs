@@ -22,6 +22,10 @@ const PREFETCH_OVERHEAD: u64 = 4;
 impl Array {
     pub(crate) fn read_dma(&mut self, tile: usize, register: DmaRegister) -> Option<u32> {
         match register {
+            DmaRegister::Descriptor { id, .. } => {
+                descriptor::write_back(&mut self.tiles[tile], id);
+                None
+            }
             DmaRegister::Status(id) => Some(self.status(self.tiles[tile].channel(id)).encode()),
             DmaRegister::WriteCount(number) => {
                 let channel = &self.channels[self.tiles[tile].channel(Channel::s2mm(number))];
@@ -41,6 +45,9 @@ impl Array {
 
     pub(crate) fn write_dma(&mut self, tile: usize, register: DmaRegister, word: u32) {
         let (kind, channels) = (self.tiles[tile].kind, self.tiles[tile].channels.clone());
+        if let DmaRegister::Descriptor { id, .. } = register {
+            descriptor::write_back(&mut self.tiles[tile], id);
+        }
         let value = self.tiles[tile].registers.write(Register::Dma(register), word);
         match register {
             DmaRegister::Descriptor { id, .. } => {

@@ -1,5 +1,7 @@
 //! The words of a transfer, between memory and a stream.
 
+use std::ops::Range;
+
 use bennu_regs::ChannelFlags;
 
 use super::compression::{self, BLOCK_WORDS, Block};
@@ -45,19 +47,31 @@ pub(super) struct Mover<'a> {
 
 impl Mover<'_> {
     /// Calls `copy` with memory and a walk through it, for each stretch of the next `words` words.
-    /// That is one call, unless the descriptor leaves its buffer or wraps round its memory.
     #[inline]
     fn visit(
         &mut self,
         channel: usize,
         words: usize,
-        mut copy: impl FnMut(&mut Walk, &mut [Word], std::ops::Range<usize>),
+        mut copy: impl FnMut(&mut Walk, &mut [Word], Range<usize>),
+    ) {
+        let Transfer { space, loaded: Loaded { walk, .. }, .. } =
+            &mut self.channels[channel].transfer;
+        match self.memories.words(self.host, *space, walk.span()) {
+            Some(memory) => copy(walk, memory, 0..words),
+            None => self.visit_run_by_run(channel, words, copy),
+        }
+    }
+
+    /// For a descriptor that leaves its buffer, or wraps round its memory.
+    #[cold]
+    fn visit_run_by_run(
+        &mut self,
+        channel: usize,
+        words: usize,
+        mut copy: impl FnMut(&mut Walk, &mut [Word], Range<usize>),
     ) {
         let Transfer { space, loaded: Loaded { walk, .. }, stray, .. } =
             &mut self.channels[channel].transfer;
-        if let Some(memory) = self.memories.words(self.host, *space, walk.span()) {
-            return copy(walk, memory, 0..words);
-        }
         let mut done = 0;
         while done < words && stray.is_none() {
             let first = match space {
@@ -82,7 +96,9 @@ impl Mover<'_> {
             filled = part.end;
             walk.gather(memory, &mut words[part]);
         });
-        words[filled..].fill([0; 4]);
+        if filled < words.len() {
+            words[filled..].fill([0; 4]);
+        }
     }
 
     /// Reads the next words of a descriptor, padding included.
@@ -90,7 +106,7 @@ impl Mover<'_> {
         let transfer = &mut self.channels[channel].transfer;
         let mut position = transfer.done;
         transfer.done += words.len() as u64;
-        let Some((padding, _)) = transfer.loaded.padding else {
+        let Some(padding) = transfer.loaded.padding() else {
             return self.gather(channel, words);
         };
         while !words.is_empty() {
@@ -116,6 +132,7 @@ impl Mover<'_> {
     }
 
     /// Reads the next block of memory and stages it, compressed.
+    #[cold]
     pub fn compress_block(&mut self, channel: usize) {
         let (mut block, words) = (Block::default(), self.block_words(channel));
         self.read_memory(channel, &mut block[..words]);
@@ -123,6 +140,7 @@ impl Mover<'_> {
     }
 
     /// Writes the compressed block that is staged to memory.
+    #[cold]
     pub fn expand_block(&mut self, channel: usize) {
         let staged = &mut self.channels[channel].transfer.staged;
         let block = compression::expand(staged);

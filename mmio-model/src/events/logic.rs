@@ -9,7 +9,7 @@ use crate::agenda::{Actor, NEVER, Role, Time};
 
 impl EventUnit {
     /// The wires of the cycle `now`, given the broadcast lines that come in.
-    fn evaluate(&self, now: Time, lines: u16) -> EventSet {
+    fn evaluate(&mut self, now: Time, lines: u16) -> EventSet {
         let (module, wiring) = (self.module, &self.wiring);
         let mut wires = self.held | self.raised;
         wires.set(NONE, false);
@@ -31,7 +31,7 @@ impl EventUnit {
             wires.set(module.combo_event(combo), high || wires.contains(module.combo_event(combo)));
         }
         for (detector, edge) in (0..).zip(wiring.edges) {
-            let fires = match (self.wires.contains(edge.event), inputs.contains(edge.event)) {
+            let fires = match (self.inputs.contains(edge.event), inputs.contains(edge.event)) {
                 (false, true) => edge.rising,
                 (true, false) => edge.falling,
                 _ => false,
@@ -40,6 +40,9 @@ impl EventUnit {
                 wires.insert(module.edge_event(detector));
             }
         }
+        self.inputs = inputs;
+        self.sampled =
+            self.held | self.raised | module.groups().iter().map(|it| it.event).collect();
         wiring.with_groups(wires)
     }
 
@@ -66,6 +69,7 @@ fn combine(operation: u32, first: bool, second: bool) -> bool {
 }
 
 impl Array {
+    #[inline(never)]
     pub(crate) fn run_events(&mut self, index: usize) {
         let now = self.now();
         let incoming = self.receive_broadcasts(index);
@@ -74,7 +78,7 @@ impl Array {
         let before = std::mem::replace(&mut unit.wires, wires);
         let raised = std::mem::take(&mut unit.raised);
         let rising = (wires - before) | raised;
-        unit.risen |= rising - unit.held;
+        unit.risen |= wires - unit.sampled;
         if rising.contains(unit.module.error_group_event()) {
             unit.erred_at = Some(now);
         }

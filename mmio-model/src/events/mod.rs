@@ -18,7 +18,7 @@ use bennu_regs::events::TRUE;
 
 use self::broadcast::Broadcasts;
 use self::counters::Counter;
-use self::set::EventSet;
+pub(crate) use self::set::EventSet;
 use self::wiring::Wiring;
 use crate::Array;
 use crate::agenda::{Actor, Agenda, Role, Time};
@@ -32,7 +32,7 @@ pub(crate) struct EventUnit {
     held: EventSet,
     /// Heard events that were raised in this cycle.
     raised: EventSet,
-    /// Events that have risen, and are not yet in `status` with their groups.
+    /// Events that have been high, and are not yet in `status` with their groups.
     risen: EventSet,
     status: EventSet,
     /// Errors that have been sent out as interrupts.
@@ -41,6 +41,10 @@ pub(crate) struct EventUnit {
     erred_at: Option<Time>,
     /// Every wire as last evaluated.
     wires: EventSet,
+    /// Those that were only copies of held or raised events, or groups.
+    sampled: EventSet,
+    /// What the combos and the edge detectors last saw.
+    inputs: EventSet,
     wiring: Wiring,
     /// Whether the wiring is new, so that an event that is already high acts too.
     rewired: bool,
@@ -64,6 +68,8 @@ impl EventUnit {
             reported: EventSet::EMPTY,
             erred_at: None,
             wires: held,
+            sampled: held,
+            inputs: held,
             wiring: Wiring::default(),
             rewired: false,
             timer_zero: 0,
@@ -72,9 +78,9 @@ impl EventUnit {
         }
     }
 
-    /// Takes the events that are held now as the state at reset, which latches nothing.
+    /// Starts the timer, and forgets the edges that a reset has made.
     pub fn start(&mut self, now: Time) {
-        (self.risen, self.wires, self.timer_zero) = (EventSet::EMPTY, self.held, now);
+        (self.risen, self.timer_zero) = (EventSet::EMPTY, now);
     }
 
     pub fn timer(&self, now: Time) -> u64 {
@@ -91,6 +97,23 @@ impl EventUnit {
         }
     }
 
+    /// Raises `events`, and holds those of `levels` high that are in `high` and the others low.
+    #[inline]
+    pub fn drive(
+        &mut self,
+        [events, levels, high]: [EventSet; 3],
+        index: usize,
+        agenda: &mut Agenda,
+    ) {
+        let held = (self.held - levels) | high;
+        let changed = events | (held - self.held) | (self.held - held);
+        (self.held, self.risen) = (held, self.risen | changed);
+        if !(changed & self.heard).is_empty() {
+            self.raised |= events & self.heard;
+            agenda.wake(Actor::new(Role::Events, index));
+        }
+    }
+
     /// Holds `event` high or low from this cycle on. `index` is this unit's number.
     #[inline]
     pub fn hold(&mut self, event: u8, high: bool, index: usize, agenda: &mut Agenda) {
@@ -98,9 +121,8 @@ impl EventUnit {
             return;
         }
         self.held.set(event, high);
-        if high {
-            self.risen.insert(event);
-        }
+        // Whichever way it goes, it has been high.
+        self.risen.insert(event);
         if self.heard.contains(event) {
             agenda.wake(Actor::new(Role::Events, index));
         }

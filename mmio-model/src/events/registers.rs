@@ -15,10 +15,9 @@ impl Array {
     /// The sticky flags of a unit's events, brought up to date.
     pub(super) fn latched_events(&mut self, index: usize) -> &mut EventSet {
         let unit = &mut self.units[index];
-        if !unit.risen.is_empty() {
-            let groups = wiring::groups(&self.tiles[unit.tile].registers, unit.module);
-            unit.status |= wiring::with_groups(groups, std::mem::take(&mut unit.risen));
-        }
+        let groups = wiring::groups(&self.tiles[unit.tile].registers, unit.module);
+        let high = unit.held | (unit.wires - unit.sampled);
+        unit.status |= wiring::with_groups(groups, std::mem::take(&mut unit.risen) | high);
         &mut unit.status
     }
 
@@ -90,8 +89,10 @@ impl Array {
             | EventRegister::CounterStartStop(_)
             | EventRegister::CounterReset
             | EventRegister::CounterEventValue(_) => {
-                // What has risen so far belongs to the groups as they were.
-                self.latched_events(index);
+                if matches!(register, EventRegister::GroupEnable(_)) {
+                    // What has happened so far belongs to the groups as they were.
+                    self.latched_events(index);
+                }
                 self.tiles[tile].registers.write(named(register), word);
                 self.rewire_events(index);
                 if register == EventRegister::TimerControl && timer_control::RESET.is_set(word) {

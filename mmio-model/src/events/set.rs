@@ -7,7 +7,7 @@ const WORDS: usize = (u8::MAX as usize + 1) / u32::BITS as usize;
 
 /// A bit for each event, in words as the status registers hold them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct EventSet(pub [u32; WORDS]);
+pub(crate) struct EventSet(pub(super) [u32; WORDS]);
 
 impl EventSet {
     pub const EMPTY: Self = Self([0; WORDS]);

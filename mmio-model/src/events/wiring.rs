@@ -169,7 +169,12 @@ impl Array {
         let newly_heard = unit.wiring.heard() - unit.heard;
         unit.heard = unit.wiring.heard();
         // Nobody followed these wires until now, so they have no edge.
-        unit.wires = (unit.wires - newly_heard) | (unit.held & newly_heard);
+        let newly_heard = newly_heard - (unit.wires - unit.sampled);
+        let high = unit.wiring.with_groups(unit.held) & newly_heard;
+        for wires in [&mut unit.wires, &mut unit.inputs] {
+            *wires = (*wires - newly_heard) | high;
+        }
+        unit.sampled |= high;
         unit.rewired = true;
         self.agenda.wake(Actor::new(Role::Events, index));
     }

@@ -19,7 +19,7 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    pub(super) fn new(array: &Array, columns: Range<u8>, mut fault: Option<Fault>) -> Self {
+    pub(super) fn new(array: &mut Array, columns: Range<u8>, mut fault: Option<Fault>) -> Self {
         let mut waits = array.waits(columns.clone());
         let mut running = running_cores(array, columns.clone(), &waits);
         let tiles =

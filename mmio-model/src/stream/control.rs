@@ -35,8 +35,10 @@ pub(crate) struct ControlHandler {
 
 impl Array {
     /// Takes one word of a packet, or sends one of an answer.
+    #[inline(never)]
     pub(crate) fn run_control_handler(&mut self, tile: usize, host: &mut dyn HostMemory) {
         let Some((input, output)) = self.control_nodes(tile) else { return };
+        self.prepare_to_send();
         self.settle(input, host);
         self.settle(output, host);
         self.stir(tile);

@@ -126,6 +126,8 @@ pub(crate) struct Node {
     burst: Burst,
     /// Words to pass on before the settling under way is done.
     due: u64,
+    /// Whether it is among the roots that have words to move.
+    listed: bool,
 }
 
 /// Every node of the array.
@@ -133,8 +135,10 @@ pub(crate) struct Flows {
     pub nodes: Vec<Node>,
     /// Whether every burst is one word long.
     stepwise: bool,
-    /// The roots of the trees that have words to move, in order.
+    /// The roots of the trees that have words to move.
     moving: Vec<usize>,
+    /// Whether no tree has had a word or a supply since all were last planned.
+    pub dormant: bool,
     /// When everything planned so far will have come to rest.
     pub quiet_at: Time,
     chunk: Box<[Word; CHUNK_WORDS]>,
@@ -143,7 +147,14 @@ pub(crate) struct Flows {
 impl Flows {
     pub fn new(nodes: usize, stepwise: bool) -> Self {
         let nodes = (0..nodes).map(|_| Node::default()).collect();
-        Self { nodes, stepwise, moving: Vec::new(), quiet_at: 0, chunk: Box::new([[0; 4]; _]) }
+        Self {
+            nodes,
+            stepwise,
+            moving: Vec::new(),
+            dormant: true,
+            quiet_at: 0,
+            chunk: Box::new([[0; 4]; _]),
+        }
     }
 
     pub fn root(&self, mut node: usize) -> usize {
@@ -205,9 +216,11 @@ impl Flows {
         for node in &mut self.nodes {
             (node.burst.words, node.inlet.burst.words) = (0, 0);
         }
+        self.dormant = true;
         for index in 0..self.nodes.len() {
             let Node { fifo, inlet, .. } = &self.nodes[index];
             if !fifo.is_empty() || inlet.supply.words > 0 || inlet.watching {
+                self.dormant = false;
                 self.plan(index, agenda);
             }
         }
@@ -216,8 +229,12 @@ impl Flows {
     /// Empties a node and drops its supply and demand. Its tree must then be traced again.
     pub fn clear(&mut self, node: usize) {
         let node = &mut self.nodes[node];
-        *node =
-            Node { feeder: node.feeder, outputs: mem::take(&mut node.outputs), ..Node::default() };
+        *node = Node {
+            feeder: node.feeder,
+            outputs: mem::take(&mut node.outputs),
+            listed: node.listed,
+            ..Node::default()
+        };
     }
 
     pub fn offer(&mut self, node: usize, supply: Supply) {
@@ -302,8 +319,8 @@ impl Flows {
         let end = self.plan_node(root, words, agenda).max(agenda.now + words);
         if end > agenda.now {
             self.quiet_at = self.quiet_at.max(end);
-            if let Err(place) = self.moving.binary_search(&root) {
-                self.moving.insert(place, root);
+            if !mem::replace(&mut self.nodes[root].listed, true) {
+                self.moving.push(root);
             }
             if stepwise || words > LONGEST_BURST {
                 let pause = agenda.now + if stepwise { 1 } else { LONGEST_BURST };
@@ -364,8 +381,11 @@ impl Flows {
     /// Settles every tree.
     pub fn settle_all(&mut self, now: Time, endpoints: &mut impl Endpoints) {
         let mut moving = mem::take(&mut self.moving);
+        moving.sort_unstable();
         moving.retain(|&root| {
-            self.nodes[root].feeder.is_none() && self.settle_tree(root, now, endpoints)
+            let moves = self.nodes[root].feeder.is_none() && self.settle_tree(root, now, endpoints);
+            self.nodes[root].listed = moves;
+            moves
         });
         self.moving = moving;
     }
@@ -373,6 +393,9 @@ impl Flows {
     /// Returns whether the tree has more to move.
     fn settle_tree(&mut self, root: usize, now: Time, endpoints: &mut impl Endpoints) -> bool {
         let Self { nodes, chunk, .. } = self;
+        if !nodes[root].listed {
+            return false;
+        }
         let more = drain(nodes, root, now, endpoints);
         let inlet = &mut nodes[root].inlet;
         let mut due = inlet.burst.cut(now);
@@ -401,12 +424,13 @@ fn drain(nodes: &mut [Node], index: usize, now: Time, endpoints: &mut impl Endpo
     node.due = node.burst.cut(now);
     more |= node.burst.words > 0;
     if node.due > 0 && !node.fifo.is_empty() {
-        let mut fifo = mem::take(&mut node.fifo);
-        while nodes[index].due > 0 && !fifo.is_empty() {
-            let (words, last) = fifo.pop(nodes[index].due as usize);
-            pass_on(nodes, index, words, last, endpoints);
+        let storage = node.fifo.lend();
+        while nodes[index].due > 0 && !nodes[index].fifo.is_empty() {
+            let node = &mut nodes[index];
+            let (places, last) = node.fifo.pop(node.due as usize);
+            pass_on(nodes, index, &storage[places], last, endpoints);
         }
-        nodes[index].fifo = fifo;
+        nodes[index].fifo.give_back(storage);
     }
     more
 }
@@ -428,7 +452,7 @@ fn deliver(
     }
 }
 
-#[inline]
+#[inline(always)]
 fn pass_on(
     nodes: &mut [Node],
     index: usize,

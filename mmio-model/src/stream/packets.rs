@@ -39,6 +39,7 @@ pub(super) struct Arbiter {
 }
 
 impl Array {
+    #[inline(never)]
     pub(crate) fn run_router(&mut self, node: usize, host: &mut dyn HostMemory) {
         let (tile, Socket::Slave(slave)) = Socket::of(node) else { return };
         if self.flows.nodes[node].owner.is_none() {

@@ -49,11 +49,25 @@ const fn staging_depth(kind: TileKind) -> u64 {
 }
 
 impl Array {
-    /// Rebuilds every tree if a switch has changed. All must be settled. Words stay where they are.
-    pub(crate) fn trace_routes_if_stale(&mut self) {
-        if !std::mem::take(&mut self.routes_stale) {
-            return;
+    /// Whether a switch has changed and there are words that it may concern. An overlay writes
+    /// hundreds of switches before it sends any.
+    pub(crate) fn routes_are_due(&self) -> bool {
+        self.routes_stale && !self.flows.dormant
+    }
+
+    /// Must come before words are offered to, or put into, any tree.
+    #[inline]
+    pub(crate) fn prepare_to_send(&mut self) {
+        if self.routes_stale {
+            self.trace_routes();
         }
+        self.flows.dormant = false;
+    }
+
+    /// Rebuilds every tree. All must be settled. Words stay where they are.
+    #[inline(never)]
+    pub(crate) fn trace_routes(&mut self) {
+        self.routes_stale = false;
         self.flows.unlink_all();
         for tile in 0..self.tiles.len() {
             (0..).take(self.tiles[tile].switch.slaves.len()).for_each(|it| self.trace(tile, it));

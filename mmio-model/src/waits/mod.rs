@@ -35,7 +35,7 @@ impl Array {
         else {
             return Progress::Blocked;
         };
-        if self.routes_stale
+        if self.routes_are_due()
             || self.outbox.senders().any(|tile| columns.contains(&tile.column))
             || self.flows.moving().iter().any(|&node| tiles.contains(&Socket::of(node).0))
         {
@@ -66,7 +66,10 @@ impl Array {
     }
 
     /// Every core, channel and packet in `columns` that is held up, and by what.
-    pub fn waits(&self, columns: Range<u8>) -> Vec<Wait> {
+    pub fn waits(&mut self, columns: Range<u8>) -> Vec<Wait> {
+        if self.routes_stale {
+            self.trace_routes();
+        }
         let mut waits = Vec::new();
         for index in self.tiles_in(columns) {
             let tile = &self.tiles[index];

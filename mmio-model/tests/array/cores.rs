@@ -155,7 +155,7 @@ fn a_spin_is_told_from_work_and_ends_at_the_same_cycle() {
 fn a_breakpoint_halts_a_core_which_then_steps() {
     on_both(|rig| {
         let core = Register::Core;
-        rig.write(CORE, core(CoreRegister::PcEvent(0)), pc_event0::VALID.mask() | 4 * 5);
+        rig.write(CORE, core(CoreRegister::PcEvent(0)), pc_event0::VALID.mask() | (4 * 5));
         rig.write(CORE, core(CoreRegister::DebugConditions), debug_control2::PC_EVENT_HALT.mask());
         rig.launch(CORE, &format!("{}{DRAIN}\ndone", "add r0, r0, #1\n".repeat(20)));
         rig.run();

@@ -101,6 +101,22 @@ fn a_memory_tile_reaches_its_neighbours_unless_they_are_isolated() {
 }
 
 #[test]
+fn the_west_window_of_a_partitions_first_column_gives_back_what_it_is_given() {
+    on_both(|rig| {
+        rig.array.open_partition(1..2);
+        rig.join(SHIM, MEMORY, 0);
+        rig.join(MEMORY, SHIM, 0);
+        rig.start(SHIM, SEND, Descriptor::new(0, 64));
+        rig.start(MEMORY, RECEIVE, Descriptor::new(0, 64).release(OWN_LOCK, 1));
+        rig.start(MEMORY, SEND, Descriptor::new(0, 64).acquire(OWN_LOCK, -1));
+        rig.start(SHIM, RECEIVE, Descriptor::new(0x1000, 64));
+        rig.run();
+        assert_eq!(rig.host_words(0x1000, 64), counting(0..64));
+        assert_eq!(rig.words(TileCoord::new(0, 1), 0, 64), [0; 64]);
+    });
+}
+
+#[test]
 fn a_release_that_meets_a_frozen_lock_waits_while_the_channel_goes_on() {
     on_both(|rig| {
         rig.set_lock(CORE, 2, 63);

@@ -78,7 +78,7 @@ impl Rig {
         }
     }
 
-    pub fn waits(&self) -> Vec<String> {
+    pub fn waits(&mut self) -> Vec<String> {
         self.array.waits(COLUMNS).iter().map(ToString::to_string).collect()
     }
 
