@@ -35,6 +35,9 @@ use crate::sequencer::Sequencer;
 /// The size of a core's program memory.
 pub const PROGRAM_BYTES: usize = 16 * 1024;
 
+/// Compiling a block costs about as much as this many runs of it save.
+const WARM_UP_RUNS: u32 = 40;
+
 /// How a core executes. Both give the same results at the same bundle counts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Executor {
@@ -47,15 +50,27 @@ pub enum Executor {
 
 /// What the cores of one device share: the choice of executor, and translated code.
 #[derive(Clone)]
-pub struct Engine(PipelineFactory);
+pub struct Engine {
+    pipelines: PipelineFactory,
+    warm_up: u32,
+}
 
 impl Engine {
     /// An engine whose fast path uses `simd`, or the best level below it that the host has.
     pub fn new(executor: Executor, simd: SimdLevel) -> Self {
-        Self(match executor {
-            Executor::Fast => fast::factory(simd),
-            Executor::Reference => Arc::new(|sequencer, _| Box::new(Reference::new(sequencer))),
-        })
+        match executor {
+            Executor::Fast => Self::with_warm_up(simd, WARM_UP_RUNS),
+            Executor::Reference => Self {
+                pipelines: Arc::new(|sequencer, _| Box::new(Reference::new(sequencer))),
+                warm_up: u32::MAX,
+            },
+        }
+    }
+
+    /// A fast engine that compiles a block to host code once it has run `runs` times. Tests use
+    /// this to compile every block, or none.
+    pub fn with_warm_up(simd: SimdLevel, runs: u32) -> Self {
+        Self { pipelines: fast::factory(simd), warm_up: runs }
     }
 }
 
@@ -85,6 +100,8 @@ struct State {
     bundles: u64,
     skipped: u64,
     pc: u32,
+    /// How many runs make a block hot.
+    warm_up: u32,
 }
 
 /// One core, with its program memory.
@@ -102,10 +119,17 @@ impl Core {
     /// A core fresh from reset. `id` is what it reads from `CORE_ID`: column << 16 | row.
     pub fn new(engine: &Engine, id: u32) -> Self {
         let registers = RegisterFile::new(id);
-        let pipeline = engine.0(Sequencer::new(0, registers.get(Register::LE, 0)), 0);
+        let pipeline = (engine.pipelines)(Sequencer::new(0, registers.get(Register::LE, 0)), 0);
         let program = Box::new([0; _]);
-        let state =
-            State { program, registers, grant: Grant::default(), bundles: 0, skipped: 0, pc: 0 };
+        let state = State {
+            program,
+            registers,
+            grant: Grant::default(),
+            bundles: 0,
+            skipped: 0,
+            pc: 0,
+            warm_up: engine.warm_up,
+        };
         Self { engine: engine.clone(), state, pipeline, stepping: false }
     }
 
@@ -165,7 +189,7 @@ impl Core {
     /// Empties the pipeline and goes on at `address`.
     pub fn set_pc(&mut self, address: u32) {
         let sequencer = Sequencer::new(address, self.register(Register::LE, 0));
-        self.pipeline = self.engine.0(sequencer, self.state.bundles);
+        self.pipeline = (self.engine.pipelines)(sequencer, self.state.bundles);
         self.pipeline.set_stepping(self.stepping);
         (self.state.grant, self.state.pc) = (Grant::default(), address);
     }

@@ -6,7 +6,7 @@
 use bennu_core::{
     Answer, Core, DataMemory, Engine, Executor, Register, Request, SimdLevel, Stop, Window,
 };
-use bennu_isa::{Bundle, Effect, Instruction, Slot, Spec};
+use bennu_isa::{Bundle, Effect, Family, Instruction, Slot, Spec};
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 
@@ -27,6 +27,34 @@ impl Random {
     fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
         choices[self.below(choices.len() as u64) as usize]
     }
+
+    /// A lane of `bits` bits: any at all, or a float that is moderate or a small integer.
+    fn data(&mut self, flavour: u64, bits: u32) -> u32 {
+        let value = self.0.next_u32();
+        let float = match flavour {
+            0 => value,
+            1 => (value.cast_signed() as f32 / (1 << self.below(31)) as f32).to_bits(),
+            _ => ((value.cast_signed() >> 27) as f32).to_bits(),
+        };
+        float >> (32 - bits)
+    }
+
+    /// Often a shift amount, a shuffle mode or a configuration word of a documented kind.
+    fn scalar(&mut self) -> u32 {
+        let value = self.0.next_u32();
+        let integer_keys = [
+            0x08, 0x28, 0x48, 0x68, 0x88, 0x10, 0x30, 0x18, 0x38, 0x02, 0x12, 0x32, 0x1a, 0x3a,
+            0x5a, 0x7a,
+        ];
+        match self.below(6) {
+            0 => value,
+            1 => value % 64,
+            2 | 3 => {
+                value & 0x3f01 & self.0.next_u32() | value >> 22 & 0x300 | self.pick(&integer_keys)
+            }
+            _ => value & 0x3801 & self.0.next_u32() | self.pick(&[0x1c, 0x1c, 0x3c]),
+        }
+    }
 }
 
 fn parse(text: &str) -> Instruction {
@@ -37,8 +65,18 @@ fn parse(text: &str) -> Instruction {
 fn program(random: &mut Random) -> Vec<u8> {
     let straight: Vec<&Spec> =
         Spec::all().iter().filter(|it| it.effect != Effect::Branch).collect();
-    let favourites: Vec<&Spec> =
-        (0..6 + random.below(60)).map(|_| random.pick(&straight)).collect();
+    // Loads and stores have many forms, so choose the mnemonic's first word first.
+    let kind = |spec: &Spec| -> Option<&'static str> { spec.mnemonic.split('.').next() };
+    let mut kinds: Vec<_> = straight.iter().map(|spec| kind(spec)).collect();
+    kinds.sort_unstable();
+    kinds.dedup();
+    let mut favourites: Vec<&Spec> = Vec::new();
+    for _ in 0..2 + random.below(30) {
+        let wanted = random.pick(&kinds);
+        let forms: Vec<&Spec> =
+            straight.iter().copied().filter(|spec| kind(spec) == wanted).collect();
+        favourites.extend([random.pick(&forms), random.pick(&straight)]);
+    }
     let density = 2 + random.below(10);
     let mut planned: Vec<Instruction> = Vec::new();
     let mut bytes = Vec::new();
@@ -103,17 +141,29 @@ fn observe(engine: &Engine, seed: u64, slice: u64) -> Vec<Seen> {
     let mut core = Core::new(engine, 0x1_0002);
     let code = program(&mut random);
     core.program_mut()[..code.len()].copy_from_slice(&code);
-    let data = |register: &Register| register.parts().is_empty() && register.name() != "le";
+    let flavour = random.below(3);
+    let data = |register: &Register| register.parts().is_empty() && *register != Register::LE;
     for register in Register::all().filter(data) {
         for word in 0..8 {
-            // Small values make configuration words, shift amounts and conditions meaningful.
-            let value = random.0.next_u32() >> random.pick(&[0, 0, 20, 26, 31]);
+            let value = match register.family() {
+                Family::Wl | Family::Wh => {
+                    random.data(flavour, 16) << 16 | random.data(flavour, 16)
+                }
+                Family::Am => random.data(flavour, 32),
+                Family::R => random.scalar(),
+                _ => {
+                    random.0.next_u32() >> random.pick(&[0, 20, 26, 29, 31, 31])
+                        & random.pick(&[0, !0, !0])
+                }
+            };
             core.set_register(register, word, value);
         }
     }
     let mut memories: Vec<DataMemory> = (0..3).map(|_| DataMemory::default()).collect();
     for memory in &mut memories {
-        random.0.fill_bytes(memory.bytes_mut());
+        let tile: Vec<u8> =
+            (0..509).flat_map(|_| (random.data(flavour, 16) as u16).to_le_bytes()).collect();
+        memory.bytes_mut().iter_mut().zip(tile.iter().cycle()).for_each(|(to, from)| *to = *from);
         memory.guard(0, 0..4096);
     }
 
@@ -167,17 +217,20 @@ fn answer(request: &Request, random: &mut Random) -> Answer {
 fn random_programs_agree_at_every_simd_level() {
     let seeds = std::env::var("BENNU_SEEDS").map_or(150, |seeds| seeds.parse().unwrap());
     let reference = Engine::new(Executor::Reference, SimdLevel::Portable);
-    let engines: Vec<_> =
-        SimdLevel::available().map(|it| (it, Engine::new(Executor::Fast, it))).collect();
+    let engines: Vec<_> = SimdLevel::available()
+        .flat_map(|level| {
+            [0, u32::MAX].map(|runs| ((level, runs), Engine::with_warm_up(level, runs)))
+        })
+        .collect();
     for seed in 0..seeds {
         let expected = observe(&reference, seed, BUNDLES);
         for ((level, engine), slice) in
-            engines.iter().zip([7, 100, BUNDLES].into_iter().cycle().skip(seed as usize % 3))
+            engines.iter().zip([30, 200, BUNDLES].into_iter().cycle().skip(seed as usize % 3))
         {
             let found = observe(engine, seed, slice);
             let difference =
                 expected.iter().zip(&found).find(|(expected, found)| expected != found);
-            let context = format!("seed {seed}, {level:?}, slices of {slice}");
+            let context = format!("seed {seed}, level and warm-up {level:?}, slices of {slice}");
             match difference {
                 Some((Seen::Memory(window, _), _)) => {
                     panic!("{context}: {window:?} memory differs")

@@ -35,9 +35,9 @@ pub use decompress::{Compression, Decompressor, Expanded};
 pub use float::FloatFlags;
 pub use level::SimdLevel;
 pub use lookup::TableRead;
-pub use mac::{Addends, FloatShape, MacControl, MacOp, MacShape, Sparse};
-pub use scale::{Rounding, Saturation, Scaling};
-pub use simd::Portable;
+pub use mac::{Addends, FloatShape, Geometry, MacControl, MacOp, MacShape, Sparse};
+pub use scale::{Direction, Rounding, Saturation, Scaling};
 #[cfg(target_arch = "x86_64")]
 pub use simd::{Avx2, Avx512};
+pub use simd::{Portable, float_limits};
 pub use value::{Acc, W, Width, X, Y};

@@ -12,13 +12,34 @@ pub struct Rounding(u8);
 
 /// The way that a value goes when the mode leaves a choice.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Direction {
+pub enum Direction {
+    /// Towards negative infinity.
     Down,
+    /// Towards positive infinity.
     Up,
+    /// To the smaller magnitude.
     TowardZero,
+    /// To the larger magnitude.
     AwayFromZero,
+    /// To the even neighbour.
     ToEven,
+    /// To the odd neighbour.
     ToOdd,
+}
+
+impl Direction {
+    /// The direction that does the same to a float's bits, taken as an integer. Those are a sign and
+    /// a magnitude, so the directions by value and by magnitude trade places.
+    #[inline(always)]
+    pub const fn of_magnitude(self) -> Direction {
+        match self {
+            Direction::Down => Direction::TowardZero,
+            Direction::Up => Direction::AwayFromZero,
+            Direction::TowardZero => Direction::Down,
+            Direction::AwayFromZero => Direction::Up,
+            parity => parity,
+        }
+    }
 }
 
 impl Rounding {
@@ -33,13 +54,15 @@ impl Rounding {
         Rounding(register as u8 & 0xf)
     }
 
+    /// Whether it rounds to nearest, so that the direction only settles ties.
     #[inline(always)]
-    pub(crate) const fn is_nearest(self) -> bool {
+    pub const fn is_nearest(self) -> bool {
         self.0 & 8 != 0
     }
 
+    /// The way that a value goes when the mode leaves a choice.
     #[inline(always)]
-    pub(crate) const fn direction(self) -> Direction {
+    pub const fn direction(self) -> Direction {
         match self.0 & 7 {
             0 => Direction::Down,
             1 => Direction::Up,
@@ -98,7 +121,7 @@ impl Saturation {
 
     /// The least and greatest values that a lane of at most 32 bits may take.
     #[inline(always)]
-    pub(crate) const fn range(self, width: Width, signed: bool) -> (i64, i64) {
+    pub const fn range(self, width: Width, signed: bool) -> (i64, i64) {
         let max = (1 << (width.bits() - signed as u32)) - 1;
         let symmetric = self as i64 >= Saturation::Reserved as i64;
         (if signed { symmetric as i64 - max - 1 } else { 0 }, max)

@@ -75,7 +75,7 @@ impl Width {
 
     /// The number of whole bytes in a lane.
     #[inline(always)]
-    pub(crate) const fn bytes(self) -> usize {
+    pub const fn bytes(self) -> usize {
         self as usize / 8
     }
 

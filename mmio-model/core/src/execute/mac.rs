@@ -88,12 +88,9 @@ pub(super) fn set_float<const N: usize>(
 
 #[inline(always)]
 fn addends<'a, const N: usize>(op: MacOp, operands: &'a Operands) -> Addends<'a, [W; N]> {
-    use MacOp::*;
-    match op {
-        Mul | NegMul | Mac | Msc | NegMac | NegMsc | Neg => Addends::one(operands.vector(0)),
-        AddMac | AddMsc | SubMac | SubMsc | Add | Sub | NegAdd | NegSub => {
-            Addends::two(operands.vector(0), operands.vector(1))
-        }
+    Addends {
+        first: operands.vector(0),
+        second: op.has_second_addend().then(|| operands.vector(1)),
     }
 }
 

@@ -1,6 +1,7 @@
 //! Translates a straight run of bundles into a plain sequence of steps.
 
 use super::order::Backlog;
+use crate::operation::Operation;
 use crate::place::Place;
 use crate::sequencer::Sequencer;
 use crate::step::Step;
@@ -52,7 +53,7 @@ impl Situation {
     pub fn translate(mut self, program: &[u8; PROGRAM_BYTES]) -> Translation {
         let mut steps = Vec::new();
         let mut visited = Vec::new();
-        let mut bundles = 0;
+        let (mut bundles, mut seen) = (0, 0);
         let limit = if self.stepping { 1 } else { MAX_BUNDLES };
         let ending = loop {
             if let Some(question) = self.sequencer.question() {
@@ -65,10 +66,13 @@ impl Situation {
             }
             let pc = self.sequencer.pc();
             let loops = visited.last() != Some(&pc) && visited.contains(&pc);
-            if bundles == limit || loops {
+            // Compiled code leaves at a request, so what follows one does better as a new block.
+            let asks = |(step, _): &(Step, _)| matches!(step.operation, Operation::Exchange(_));
+            if bundles == limit || loops || steps[seen..].iter().any(asks) {
                 break Ending::Onward;
             }
             visited.push(pc);
+            seen = steps.len();
             if let Some(bundle) = self.sequencer.issue(program) {
                 self.backlog.issue(bundle.steps);
             }

@@ -5,10 +5,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use super::block::{Ending, Origin, Situation};
 use super::handlers;
+use super::hot::Compilation;
 use super::thread::{Level, Thread};
 use crate::PROGRAM_BYTES;
 use crate::execute::Slots;
 use crate::operation::{Exchange, Memory, Operation};
+use crate::step::Step;
 
 /// Translations are kept for this many programs: three overlays that fill the array.
 const MAX_PROGRAMS: usize = 60;
@@ -18,7 +20,9 @@ pub(super) const MAX_BLOCKS: usize = 8192;
 /// A straight run of bundles, ready to run.
 pub(super) struct Block<L> {
     pub thread: Thread<L>,
+    pub steps: Box<[Step]>,
     pub origins: Box<[Origin]>,
+    pub compilation: Compilation<L>,
     pub bundles: u32,
     /// How many bundles before the block's start its first access outside the core may be due.
     pub lag: u32,
@@ -73,20 +77,25 @@ impl<L: Level> Code<L> {
 impl<L: Level> Block<L> {
     fn new(entry: Situation, program: &[u8; PROGRAM_BYTES]) -> Self {
         let translation = entry.clone().translate(program);
-        let steps = translation.steps.iter();
-        let ops: Vec<_> =
-            steps.clone().map(|(step, _)| (step.operation, Slots::of(step))).collect();
+        let (steps, origins): (Vec<_>, Vec<_>) = translation.steps.into_iter().unzip();
         Self {
-            thread: Thread::new(&ops, handlers::single, handlers::pair),
-            origins: steps.map(|&(_, origin)| origin).collect(),
+            thread: thread(&steps),
+            origins: origins.into(),
+            compilation: Compilation::default(),
             bundles: translation.bundles,
             lag: entry.backlog.lag(),
-            only_reads: ops.iter().all(|&(operation, _)| only_reads(operation)),
+            only_reads: steps.iter().all(|step| only_reads(step.operation)),
+            steps: steps.into(),
             ending: translation.ending,
             entry,
             exit: translation.exit,
         }
     }
+}
+
+pub(super) fn thread<L: Level>(steps: &[Step]) -> Thread<L> {
+    let ops: Vec<_> = steps.iter().map(|step| (step.operation, Slots::of(step))).collect();
+    Thread::new(&ops, handlers::single, handlers::pair)
 }
 
 fn only_reads(operation: Operation) -> bool {

@@ -1,11 +1,16 @@
-//! The fast path: blocks of bundles are put in order once, then run as threaded code.
+//! The fast path: blocks of bundles are put in order once, then run as threaded code, and
+//! compiled to host code once they are hot.
 //!
 //! Registers may run ahead of the clock that the array sees, but memory accesses and requests are
 //! made in exactly their order and carry their bundle count, so nobody else can tell.
 
 mod block;
 mod code;
+#[cfg(all(target_arch = "x86_64", unix))]
+mod compile;
 mod handlers;
+#[cfg_attr(not(all(target_arch = "x86_64", unix)), path = "never_hot.rs")]
+mod hot;
 mod level;
 mod order;
 mod spin;
@@ -18,6 +23,7 @@ use bennu_vector::Plain;
 
 use self::block::{Ending, Situation};
 use self::code::{Block, Code, Library, MAX_BLOCKS};
+use self::hot::Heat;
 pub(crate) use self::level::factory;
 use self::spin::SpinWatch;
 use self::thread::Level;
@@ -33,6 +39,15 @@ struct Node<L> {
     decider: u16,
     /// The values seen there, with the node that each leads to.
     successors: Vec<(u32, usize)>,
+    heat: Heat<L>,
+}
+
+/// What a block's compiled code has done.
+struct CompiledRun {
+    /// The passes that it completed before its last.
+    repeats: u64,
+    /// The step before which it left the last pass, unless it finished that too.
+    left_at: Option<usize>,
 }
 
 /// Where the core is.
@@ -105,7 +120,12 @@ impl<L: Level> Fast<L> {
         *self.node_of.entry(Arc::as_ptr(&block).addr()).or_insert_with(|| {
             let decider =
                 if let Ending::Question(place) = block.ending { place } else { Place::ZERO };
-            self.nodes.push(Node { block, decider: decider.offset, successors: Vec::new() });
+            self.nodes.push(Node {
+                block,
+                decider: decider.offset,
+                successors: Vec::new(),
+                heat: Heat::default(),
+            });
             self.nodes.len() - 1
         })
     }
@@ -183,7 +203,7 @@ impl<L: Level> Fast<L> {
                     spinning = true;
                 }
             }
-            let end = self.clock + u64::from(block.bundles);
+            let mut end = self.clock + u64::from(block.bundles);
             if end > limit && *done == 0 {
                 // Stopping between blocks is cheaper than stopping exactly, so do that if it is
                 // progress. A spin must be seen out, or the next run would be too short to prove it.
@@ -193,7 +213,22 @@ impl<L: Level> Fast<L> {
                     break Stop::Limit;
                 }
             }
-            if let Err(stop) = self.run_block(block, done, limit, state, memories) {
+            let mut finished = false;
+            if *done == 0 && end <= limit {
+                // A core that may be spinning must come back here after each pass.
+                let spare =
+                    if self.spin.is_watching(self.clock) || stale { 0 } else { limit - end };
+                let Node { block, heat, .. } = &mut self.nodes[*node];
+                if let Some(run) =
+                    heat.run(block, state.warm_up, spare, &mut state.registers, memories)
+                {
+                    self.clock += run.repeats * u64::from(block.bundles);
+                    end = self.clock + u64::from(block.bundles);
+                    (*done, finished) = (run.left_at.unwrap_or(0), run.left_at.is_none());
+                }
+            }
+            let block = &*self.nodes[*node].block;
+            if !finished && let Err(stop) = self.run_block(block, done, limit, state, memories) {
                 break stop;
             }
             if let Ending::Fault(fault) = &block.ending {

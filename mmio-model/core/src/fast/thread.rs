@@ -1,12 +1,12 @@
 //! Threaded code: a block is an array of operations, and each handler jumps straight to the next.
 //!
-//! Handlers are compiled once for each level of host SIMD. This is the crate's only `unsafe`.
-#![allow(unsafe_code)]
+//! Handlers are compiled once for each level of host SIMD.
+#![allow(unsafe_code, improper_ctypes_definitions)]
 
 use std::marker::PhantomData;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
-use bennu_vector::{Datapath, Portable};
+use bennu_vector::{Datapath, Portable, SimdLevel};
 
 use crate::Memories;
 use crate::execute::{Operands, Slots};
@@ -35,7 +35,9 @@ pub(super) enum Outcome<L> {
 /// Runs operations from the given one on, and returns the first that it has not done.
 ///
 /// The pointer must be into a [`Thread`], and before its end unless the handler is [`finish`].
-type Entry<L> = unsafe fn(L, *const Op<L>, &mut RegisterFile, &mut Memories) -> *const Op<L>;
+/// Compiled code calls these too; a level has no bytes, so it takes no register.
+type Entry<L> =
+    unsafe extern "C" fn(L, *const Op<L>, &mut RegisterFile, &mut Memories) -> *const Op<L>;
 
 /// A [`Kernel`] compiled for a level.
 #[derive(Clone, Copy)]
@@ -43,6 +45,8 @@ pub(super) struct Handler<L>(Entry<L>);
 
 /// A level of host SIMD. A value of the type proves that the host has it.
 pub(super) trait Level: Datapath + Send + Sync + 'static {
+    const SIMD: SimdLevel;
+
     fn handler<K: Kernel>() -> Handler<Self>;
 
     /// A handler that runs `A`, and then `B` on the next operation, with one dispatch.
@@ -53,6 +57,7 @@ pub(super) trait Level: Datapath + Send + Sync + 'static {
 pub(super) struct Pair<L>(Entry<L>);
 
 /// One step, ready to run.
+#[repr(C)]
 pub(super) struct Op<L> {
     /// An `Entry<L>`. Cores on several threads share it, and any value that it takes is right.
     entry: AtomicPtr<()>,
@@ -125,6 +130,12 @@ impl<L: Level> Thread<L> {
         Self { ops: ops.chain([last]).collect() }
     }
 
+    /// The address of the first operation, which is where its handler's address is kept.
+    #[cfg(all(target_arch = "x86_64", unix))]
+    pub fn address(&self) -> usize {
+        self.ops.as_ptr().expose_provenance()
+    }
+
     /// Runs from operation `first`. Returns the one that was interrupted, if any was.
     #[inline(always)]
     pub fn run(
@@ -144,7 +155,12 @@ impl<L: Level> Thread<L> {
     }
 }
 
-fn finish<L>(_: L, op: *const Op<L>, _: &mut RegisterFile, _: &mut Memories) -> *const Op<L> {
+extern "C" fn finish<L>(
+    _: L,
+    op: *const Op<L>,
+    _: &mut RegisterFile,
+    _: &mut Memories,
+) -> *const Op<L> {
     op
 }
 
@@ -161,11 +177,13 @@ macro_rules! perform {
 }
 
 macro_rules! level {
-    ($level:ty $(, $features:literal)?) => {
+    ($simd:ident: $level:ty $(, $features:literal)?) => {
         impl Level for $level {
+            const SIMD: SimdLevel = SimdLevel::$simd;
+
             fn handler<K: Kernel>() -> Handler<Self> {
                 $(#[target_feature(enable = $features)])?
-                unsafe fn entry<K: Kernel>(level: $level, op: *const Op<$level>, file: &mut RegisterFile, memories: &mut Memories) -> *const Op<$level> {
+                unsafe extern "C" fn entry<K: Kernel>(level: $level, op: *const Op<$level>, file: &mut RegisterFile, memories: &mut Memories) -> *const Op<$level> {
                     // SAFETY: this handler is never a thread's last, so another operation follows.
                     unsafe {
                         perform!(K, level, op, file, memories);
@@ -177,7 +195,7 @@ macro_rules! level {
 
             fn pair<A: Kernel, B: Kernel>() -> Pair<Self> {
                 $(#[target_feature(enable = $features)])?
-                unsafe fn entry<A: Kernel, B: Kernel>(level: $level, op: *const Op<$level>, file: &mut RegisterFile, memories: &mut Memories) -> *const Op<$level> {
+                unsafe extern "C" fn entry<A: Kernel, B: Kernel>(level: $level, op: *const Op<$level>, file: &mut RegisterFile, memories: &mut Memories) -> *const Op<$level> {
                     // SAFETY: `Thread::new` gives a pair only to a step that has another after it,
                     // and the last operation follows those.
                     unsafe {
@@ -192,11 +210,11 @@ macro_rules! level {
     };
 }
 
-level!(Portable);
+level!(Portable: Portable);
 #[cfg(target_arch = "x86_64")]
-level!(bennu_vector::Avx2, "avx2,fma,bmi2");
+level!(Avx2: bennu_vector::Avx2, "avx2,fma,bmi2");
 #[cfg(target_arch = "x86_64")]
 level!(
-    bennu_vector::Avx512,
+    Avx512: bennu_vector::Avx512,
     "avx2,fma,bmi2,avx512f,avx512bw,avx512dq,avx512vl,avx512vbmi,avx512vnni"
 );

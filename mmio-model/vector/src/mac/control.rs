@@ -47,6 +47,13 @@ pub enum MacOp {
 }
 
 impl MacOp {
+    /// Whether the instruction has an `acc2`.
+    #[inline(always)]
+    pub const fn has_second_addend(self) -> bool {
+        use MacOp::*;
+        matches!(self, AddMac | AddMsc | SubMac | SubMsc | Add | Sub | NegAdd | NegSub)
+    }
+
     /// What the instruction does when its configuration register holds `word`.
     #[inline(always)]
     pub const fn control(self, word: u32) -> MacControl {
@@ -90,23 +97,25 @@ impl MacControl {
 
     /// The width of the integer adder's lanes.
     #[inline(always)]
-    pub(crate) const fn accumulator_width(self) -> Width {
+    pub const fn accumulator_width(self) -> Width {
         if self.key().0 == 1 { Width::Bits64 } else { Width::Bits32 }
     }
 
+    /// Whether the elements of A are signed.
     #[inline(always)]
-    pub(crate) const fn a_signed(self) -> bool {
+    pub const fn a_signed(self) -> bool {
         self.0 & A_SIGNED != 0
     }
 
+    /// Whether the elements of B are signed.
     #[inline(always)]
-    pub(crate) const fn b_signed(self) -> bool {
+    pub const fn b_signed(self) -> bool {
         self.0 & B_SIGNED != 0
     }
 
     /// Whether `acc1` is left out.
     #[inline(always)]
-    pub(crate) const fn zeroes_first(self) -> bool {
+    pub const fn zeroes_first(self) -> bool {
         self.0 & ZERO_FIRST != 0
     }
 
@@ -118,28 +127,31 @@ impl MacControl {
 
     /// How far the bits of `acc1` are shifted left, even if they are a float's.
     #[inline(always)]
-    pub(crate) const fn first_shift(self) -> u32 {
+    pub const fn first_shift(self) -> u32 {
         if self.0 & SHIFT_FIRST != 0 { 16 } else { 0 }
     }
 
+    /// Whether `acc1` is negated.
     #[inline(always)]
-    pub(crate) const fn negates_first(self) -> bool {
+    pub const fn negates_first(self) -> bool {
         self.0 & NEGATE_FIRST != 0
     }
 
+    /// Whether `acc2` is negated.
     #[inline(always)]
-    pub(crate) const fn negates_second(self) -> bool {
+    pub const fn negates_second(self) -> bool {
         self.0 & NEGATE_SECOND != 0
     }
 
+    /// Whether the sum of products is negated.
     #[inline(always)]
-    pub(crate) const fn negates_product(self) -> bool {
+    pub const fn negates_product(self) -> bool {
         self.0 & NEGATE_PRODUCT != 0
     }
 
     /// One bit for each input of the post-adder, set if its products are negated.
     #[inline(always)]
-    pub(crate) const fn negated_slots(self) -> u8 {
+    pub const fn negated_slots(self) -> u8 {
         (self.0 >> NEGATED_SLOTS.trailing_zeros()) as u8
     }
 

@@ -7,8 +7,8 @@ mod shape;
 mod sparse;
 
 pub use control::{MacControl, MacOp};
-pub use shape::{FloatShape, MacShape};
-pub(crate) use shape::{Geometry, Layout};
+pub(crate) use shape::Layout;
+pub use shape::{FloatShape, Geometry, MacShape};
 pub use sparse::Sparse;
 pub(crate) use sparse::stored_positions;
 

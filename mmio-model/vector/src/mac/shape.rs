@@ -150,8 +150,9 @@ impl MacShape {
         }
     }
 
+    /// Which elements it multiplies, unless it is reserved.
     #[inline(always)]
-    pub(crate) const fn geometry(self) -> Option<Geometry> {
+    pub const fn geometry(self) -> Option<Geometry> {
         use Layout::*;
         use MacShape::*;
         let (a, b, lanes, terms, layout) = match self {
@@ -207,8 +208,9 @@ impl FloatShape {
         }
     }
 
+    /// Which elements it multiplies.
     #[inline(always)]
-    pub(crate) const fn geometry(self) -> Geometry {
+    pub const fn geometry(self) -> Geometry {
         let (terms, layout) = match self {
             FloatShape::Matrix4x8x4 => (8, Layout::Matrix { columns: 4, channels: 1 }),
             FloatShape::Elements => (2, Layout::Elements),
@@ -229,12 +231,16 @@ pub(crate) enum Layout {
 
 /// A mode of the multiplier: each of `lanes` results is the sum of `terms` products.
 #[derive(Clone, Copy)]
-pub(crate) struct Geometry {
+pub struct Geometry {
+    /// The elements of A.
     pub a: Width,
+    /// The elements of B.
     pub b: Width,
+    /// The results.
     pub lanes: usize,
+    /// The products in each.
     pub terms: usize,
-    pub layout: Layout,
+    pub(crate) layout: Layout,
 }
 
 impl Geometry {
@@ -262,7 +268,7 @@ impl Geometry {
     /// The input of the post-adder that a term enters. The upper half of a 32-bit element of A is
     /// multiplied separately, and enters two slots further on.
     #[inline(always)]
-    pub const fn slot(&self, lane: usize, term: usize) -> usize {
+    pub(crate) const fn slot(&self, lane: usize, term: usize) -> usize {
         let (classes, slot) = match (self.a, self.b, self.lanes, self.layout) {
             (_, Width::Bits4, ..) => (2, (term & 2) + term / 8),
             (Width::Bits8, .., Layout::Elements) => (2, 0),

@@ -153,14 +153,7 @@ pub(super) fn to_fp32<S: Simd>(s: S, source: &W) -> S::V {
 
 #[inline(always)]
 pub(super) fn to_bf16<S: Simd>(s: S, rounding: Rounding, v: S::V) -> W {
-    // The bits are a sign and a magnitude, so the directions by value and by magnitude trade places.
-    let direction = match rounding.direction() {
-        Direction::Down => Direction::TowardZero,
-        Direction::Up => Direction::AwayFromZero,
-        Direction::TowardZero => Direction::Down,
-        Direction::AwayFromZero => Direction::Up,
-        parity => parity,
-    };
+    let direction = rounding.direction().of_magnitude();
     let negative = s.shift_right(Bits32, false, v, 31);
     let odd = s.and(s.shift_right(Bits32, false, v, 16), s.splat(Bits32, 1));
     let bias = rounding_bias(s, Bits32, (rounding.is_nearest(), direction), 16, negative, odd);

@@ -2,21 +2,15 @@
 
 use std::marker::PhantomData;
 
+use super::float_limits::{
+    ADDEND_EXPONENTS, FACTOR_EXPONENTS, SMALL_ADDEND_BITS, SMALL_FACTOR_BITS, power_of_two,
+};
 use super::plan::{MAX_STEPS, Plan};
 use super::{Outlined, Simd, lanes, rarely};
 use crate::float::{FloatFlags, INFINITY, SIGN};
 use crate::mac::{Addends, FloatShape, MacControl, float};
 use crate::value::Width::{self, Bits16, Bits32};
 use crate::value::X;
-
-/// Factors that are zero or have exponents in this range, with addends in the next, meet no
-/// underflow or overflow in the host's arithmetic or in the device's.
-const FACTOR_EXPONENTS: (i32, i32) = (-51, 61);
-const ADDEND_EXPONENTS: (i32, i32) = (-102, 121);
-
-/// With integer factors and addends below these powers of two, every partial sum is below 2^24.
-const SMALL_FACTOR_BITS: i32 = 9;
-const SMALL_ADDEND_BITS: i32 = 22;
 
 /// A mode of the multiplier as a type, which lets the compiler drop what the mode does not use at
 /// once, before it has inlined it.
@@ -219,12 +213,6 @@ impl<S: Simd, M: Mode, const N: usize> Terms<S, M, N> {
 #[inline(always)]
 fn negate<S: Simd>(s: S, width: Width, negate: bool, v: S::V) -> S::V {
     s.xor(v, s.splat(width, i64::from(negate) << (width.bits() - 1)))
-}
-
-/// The bits of `2^exponent` as bf16 or fp32.
-#[inline(always)]
-const fn power_of_two(width: Width, exponent: i32) -> i64 {
-    ((127 + exponent) as i64) << (width.bits() - 9)
 }
 
 /// Whether every magnitude is below `2^exponent`.

@@ -23,6 +23,7 @@ macro_rules! unrolled {
 
 mod convert;
 mod datapath;
+pub mod float_limits;
 mod float_mac;
 mod integer_mac;
 mod lanes;

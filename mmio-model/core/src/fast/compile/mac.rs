@@ -1,0 +1,242 @@
+//! Templates for the integer multiplier and adder.
+//!
+//! Laying a factor out for the host's multipliers depends on that factor alone, so in a kernel that
+//! uses each several times the layout is computed once.
+
+use bennu_native::{Class, Code, Value};
+use bennu_vector::{Geometry, MacControl, MacOp, MacShape, Width as Lane};
+
+use super::Compiler;
+use super::lanes::{ADD, SUB, XOR};
+
+/// One factor of a multiplication.
+#[derive(Clone, Copy)]
+struct Factor {
+    vector: Value,
+    element: Lane,
+    signed: bool,
+    is_b: bool,
+}
+
+impl Compiler<'_> {
+    pub(super) fn mac(&mut self, op: MacOp) -> Option<()> {
+        let word = self.mode(4)?;
+        let (control, geometry) = (op.control(word), MacShape::decode(word).geometry()?);
+        let unsigned_words = geometry.a == Lane::Bits32 && !control.a_signed();
+        if control.negated_slots() != 0 || geometry.b == Lane::Bits4 || unsigned_words {
+            return None;
+        }
+        let a = Factor {
+            vector: self.vector(2),
+            element: geometry.a,
+            signed: control.a_signed(),
+            is_b: false,
+        };
+        let b = Factor {
+            vector: self.vector(3),
+            element: geometry.b,
+            signed: control.b_signed(),
+            is_b: true,
+        };
+        let lane = control.accumulator_width();
+        let addends = self.addends(op, control);
+
+        // Products go straight onto the addends unless they are to be taken off.
+        let zero = self.splat(lane, 0);
+        let start = if control.negates_product() { [zero; 2] } else { addends };
+        let mut sums = match lane {
+            Lane::Bits32 => {
+                [0, 1].map(|half| self.narrow_products(&geometry, [a, b], 16 * half, start[half]))
+            }
+            _ => self.wide_products(&geometry, [a, b], start),
+        };
+        if control.negates_product() {
+            sums = [0, 1].map(|half| self.apply(SUB.of(lane), addends[half], sums[half]));
+        }
+        self.set_vectors(self.output(0), &sums);
+        Some(())
+    }
+
+    pub(super) fn accumulate(&mut self, op: MacOp) -> Option<()> {
+        let control = op.control(self.mode(2)?);
+        let sums = self.addends(op, control);
+        self.set_vectors(self.output(0), &sums);
+        Some(())
+    }
+
+    /// The sum of the accumulator inputs, with their shift and signs.
+    fn addends(&mut self, op: MacOp, control: MacControl) -> [Value; 2] {
+        let lane = control.accumulator_width();
+        [0, 1].map(|half| {
+            let mut sum = self.splat(lane, 0);
+            if !control.zeroes_first() {
+                let first = self.vector_at(self.input(0), half);
+                let first = self.shift_left(lane, first, control.first_shift());
+                sum = if control.negates_first() {
+                    self.apply(SUB.of(lane), sum, first)
+                } else {
+                    first
+                };
+            }
+            if op.has_second_addend() {
+                let second = self.vector_at(self.input(1), half);
+                sum = self.apply(
+                    if control.negates_second() { SUB } else { ADD }.of(lane),
+                    sum,
+                    second,
+                );
+            }
+            sum
+        })
+    }
+
+    /// A factor's elements in fields of `field`, `terms` of them to a lane from `term` on. Host lane
+    /// `i` serves lane `lane(i)` of the result.
+    fn lay_out(
+        &mut self,
+        geometry: &Geometry,
+        factor: Factor,
+        field: Lane,
+        (term, terms): (usize, usize),
+        lane: impl Fn(usize) -> usize,
+    ) -> Value {
+        self.widen(factor.vector, (factor.element, field), factor.signed, |index| {
+            let term = Some(term + index % terms).filter(|&term| term < geometry.terms)?;
+            let (a, b) = geometry.factors(lane(index / terms), term);
+            Some(if factor.is_b { b } else { a })
+        })
+    }
+
+    /// Adds to `sum` the 32-bit products for 16 lanes from `first`.
+    fn narrow_products(
+        &mut self,
+        geometry: &Geometry,
+        factors: [Factor; 2],
+        first: usize,
+        mut sum: Value,
+    ) -> Value {
+        if geometry.a == Lane::Bits8 && geometry.terms >= 4 {
+            return self.byte_products(geometry, factors, first, sum);
+        }
+        if factors.iter().all(|factor| factor.fits_signed(Lane::Bits16)) {
+            return self.pair_products(
+                geometry,
+                factors,
+                |lane| first + lane,
+                0..geometry.terms,
+                sum,
+            );
+        }
+        for term in 0..geometry.terms {
+            let [a, b] = factors
+                .map(|it| self.lay_out(geometry, it, Lane::Bits32, (term, 1), |lane| first + lane));
+            let product = self.apply(Code::EVEX_Vpmulld_zmm_k1z_zmm_zmmm512b32, a, b);
+            sum = self.apply(ADD.of(Lane::Bits32), sum, product);
+        }
+        sum
+    }
+
+    /// The host multiplies an unsigned byte by a signed one. If the factors are alike, offsetting A
+    /// by 128 makes it the other kind, and the offset's own products come off again.
+    fn byte_products(
+        &mut self,
+        geometry: &Geometry,
+        [mut a, b]: [Factor; 2],
+        first: usize,
+        mut sum: Value,
+    ) -> Value {
+        let offset = (a.signed == b.signed).then(|| self.splat(Lane::Bits8, 0x80));
+        if let Some(offset) = offset {
+            a.vector = self.apply(XOR, a.vector, offset);
+        }
+        let mut excess = self.splat(Lane::Bits32, 0);
+        for term in (0..geometry.terms).step_by(4) {
+            let [a, laid_b] = [a, b]
+                .map(|it| self.lay_out(geometry, it, Lane::Bits8, (term, 4), |lane| first + lane));
+            let mut dot = |sum: Value, a| {
+                let (unsigned, signed): (Value, Value) =
+                    if b.signed { (a, laid_b) } else { (laid_b, a) };
+                let args = [sum.into(), unsigned.into(), signed.into()];
+                self.program.update(
+                    Class::Vector,
+                    Code::EVEX_Vpdpbusd_zmm_k1z_zmm_zmmm512b32,
+                    &args,
+                )
+            };
+            sum = dot(sum, a);
+            excess = offset.map_or(excess, |offset| dot(excess, offset));
+        }
+        if offset.is_some() { self.apply(SUB.of(Lane::Bits32), sum, excess) } else { sum }
+    }
+
+    /// Adds `terms` to `sum` two at a time, for factors that fit signed 16-bit fields.
+    fn pair_products(
+        &mut self,
+        geometry: &Geometry,
+        factors: [Factor; 2],
+        lane: impl Fn(usize) -> usize + Copy,
+        terms: std::ops::Range<usize>,
+        sum: Value,
+    ) -> Value {
+        terms.step_by(2).fold(sum, |sum, term| {
+            let [a, b] =
+                factors.map(|it| self.lay_out(geometry, it, Lane::Bits16, (term, 2), lane).into());
+            self.program.update(
+                Class::Vector,
+                Code::EVEX_Vpdpwssd_zmm_k1z_zmm_zmmm512b32,
+                &[sum.into(), a, b],
+            )
+        })
+    }
+
+    /// Adds the 64-bit products to `sums`.
+    fn wide_products(
+        &mut self,
+        geometry: &Geometry,
+        factors: [Factor; 2],
+        mut sums: [Value; 2],
+    ) -> [Value; 2] {
+        const WIDE: Lane = Lane::Bits64;
+        const MULTIPLY: Code = Code::EVEX_Vpmuldq_zmm_k1z_zmm_zmmm512b64;
+        if !factors.iter().all(|factor| factor.fits_signed(Lane::Bits16)) {
+            for (half, term) in
+                (0..2).flat_map(|half| (0..geometry.terms).map(move |term| (half, term)))
+            {
+                let [a, b] = factors
+                    .map(|it| self.lay_out(geometry, it, WIDE, (term, 1), |lane| 8 * half + lane));
+                let product = self.apply(MULTIPLY, a, b);
+                sums[half] = self.apply(ADD.of(WIDE), sums[half], product);
+            }
+            return sums;
+        }
+        // Sum as many terms as fit 32 bits, with the halves of the result in the even and the odd
+        // lanes. Two products of 16 bits can reach 2^31, so those sums start one short.
+        let short = i64::from(geometry.b == Lane::Bits16);
+        let batch = if short == 1 { 2 } else { geometry.terms };
+        let start = self.splat(Lane::Bits32, -short);
+        for term in (0..geometry.terms).step_by(batch) {
+            let both = self.pair_products(
+                geometry,
+                factors,
+                |lane| lane % 2 * 8 + lane / 2,
+                term..term + batch,
+                start,
+            );
+            let halves =
+                [self.apply_with(MULTIPLY, WIDE, both, 1), self.shift_right(WIDE, true, both, 32)];
+            sums = [0, 1].map(|half| self.apply(ADD.of(WIDE), sums[half], halves[half]));
+        }
+        let owed = short * (geometry.terms / batch) as i64;
+        if owed == 0 {
+            sums
+        } else {
+            sums.map(|sum| self.apply_with(ADD.of(WIDE), WIDE, sum, owed))
+        }
+    }
+}
+
+impl Factor {
+    fn fits_signed(self, field: Lane) -> bool {
+        self.element.bits() + u32::from(!self.signed) <= field.bits()
+    }
+}
