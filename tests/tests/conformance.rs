@@ -88,8 +88,8 @@ impl Bus for Broken {
 #[test]
 fn the_suite_notices_a_device_that_is_wrong() {
     let faults: [(&str, Distortion); 3] = [
-        // Taking 2 from a compute tile's lock 5 needs only 1.
-        ("a_negative_acquire", |at, value| (if at == 0x4_17F8 { 0x4_17FC } else { at }, value)),
+        // Taking 2 from a memory tile's lock 5 needs only 1.
+        ("a_negative_acquire", |at, value| (if at == 0xD_17F8 { 0xD_17FC } else { at }, value)),
         // A memory tile's descriptor loses the top bit of its fourth step.
         ("reads_follow", |at, value| (at, if at == 0xA_0094 { value & 0xFFFF } else { value })),
         // An interface tile's repeat count is read one bit too high.
