@@ -53,7 +53,7 @@ impl Random {
 
     /// bf16 (`size` 2) or fp32 (4) lanes around `2^centre`, in a style that several operands share.
     fn floats<const N: usize>(&mut self, size: usize, style: u32, centre: i32) -> [W; N] {
-        let integer_bits = 1 + self.below(if size == 2 { 11 } else { 25 });
+        let integer_bits = 1 + self.below(if size == 2 { 14 } else { 26 });
         let spread = self.pick(&[1, 4, 30]);
         self.fill(size, |random| {
             let sign = random.below(2) << 31;
@@ -62,6 +62,7 @@ impl Random {
             let fraction = random.pick(&[any, any, 0, bit, (1 << 23) - 1]);
             let bits = match style {
                 0 if random.below(200) == 0 => 0.5f32.to_bits(),
+                0 | 1 if random.below(4) == 0 => 1f32.to_bits(),
                 0 | 1 => (random.below(1 << integer_bits) as f32).to_bits(),
                 2 if random.below(40) == 0 => random.pick(&[0, 255 << 23]) | fraction,
                 _ if random.below(8) == 0 => 0,

@@ -5,8 +5,8 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-/// Replay instruction results recorded on silicon, on the reference interpreter and on the fast path
-/// at every SIMD level of this host. Exits with 1 if a row differs, and 2 if a file is bad.
+/// Replay instruction results recorded on silicon, on the reference interpreter and on the fast
+/// path at every SIMD level of this host. Exits with 1 if a row differs, and 2 if a file is bad.
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask silicon")]
 struct Arguments {

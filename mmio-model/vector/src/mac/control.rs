@@ -76,8 +76,8 @@ impl MacOp {
 pub struct MacControl(u32);
 
 impl MacControl {
-    /// Whether this plainly adds products to `acc1`, or to zero, with no negation or shift. A caller
-    /// that tests this first gets code without the other cases.
+    /// Whether this plainly adds products to `acc1`, or to zero, with no negation or shift. A
+    /// caller that tests this first gets code without the other cases.
     #[inline(always)]
     pub const fn is_ordinary(self) -> bool {
         self.0 & (NEGATED_SLOTS | NEGATE_PRODUCT | SHIFT_FIRST | NEGATE_FIRST) == 0

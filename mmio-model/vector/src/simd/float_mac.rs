@@ -188,7 +188,8 @@ impl<S: Simd, M: Mode, const N: usize> Terms<S, M, N> {
         unrolled!(index in 0..Self::PRODUCTS, first [0 1 2 3 4 5 6 7] {
             let (a, b) = self.factors(index);
             products[index] = s.float_multiply(a, b);
-            // The device aligns on the sum of the exponents, without any carry from the significands.
+            // The device aligns on the sum of the exponents, without any carry from the
+            // significands.
             largest = s.float_max_magnitude(largest, s.float_multiply(s.and(a, exponent_field), b));
         });
         largest = s.float_max_magnitude(largest, self.first);
@@ -200,7 +201,8 @@ impl<S: Simd, M: Mode, const N: usize> Terms<S, M, N> {
 
         let mut total = s.zero();
         unrolled!(index in 0..Self::PRODUCTS, first [0 1 2 3 4 5 6 7] {
-            total = s.add(Bits32, total, s.float_to_integer(s.float_multiply(products[index], scale)));
+            let term = s.float_to_integer(s.float_multiply(products[index], scale));
+            total = s.add(Bits32, total, term);
         });
         total = s.add(Bits32, total, s.float_to_integer(s.float_multiply(self.first, scale)));
         if let Some(second) = self.second {

@@ -191,7 +191,8 @@ fn quads<S: Simd>(s: S, signed: (bool, bool), mut a: S::V, mut b: S::V) -> S::V 
     s.add(Bits64, add_halves(s, s.dot_pairs(a, b)), cross)
 }
 
-/// Adds the halves of each 64-bit lane, which lie in `1 - 2^31..=2^31` as a sum of two products does.
+/// Adds the halves of each 64-bit lane, which lie in `1 - 2^31..=2^31` as a sum of two products
+/// does.
 #[inline(always)]
 fn add_halves<S: Simd>(s: S, v: S::V) -> S::V {
     let bias = i64::from(i32::MAX);

@@ -2,11 +2,11 @@
 //!
 //! Each operation is written once, in safe code, over the 512-bit primitives of [`Simd`]. Only
 //! `x86`, which supplies those, is unsafe. Everything is inlined into the caller, which
-//! has the host's features enabled; so there are no closures on the hot paths, since a closure would
-//! be compiled without them.
+//! has the host's features enabled; so there are no closures on the hot paths, since a closure
+//! would be compiled without them.
 
-/// Runs `$body` with `$index` over `0..$count`. The first few passes are written out, so that tables
-/// indexed by `$index` fold to constants whether or not the compiler would unroll the loop.
+/// Runs `$body` with `$index` over `0..$count`. The first few passes are written out, so that
+/// tables indexed by `$index` fold to constants whether or not the compiler would unroll the loop.
 macro_rules! unrolled {
     ($index:ident in 0..$count:expr, first [$($pass:literal)*] $body:block) => {{
         let count: usize = $count;
@@ -119,7 +119,8 @@ pub trait Simd: Copy {
         self.max(Bits32, true, self.and(a, magnitude), self.and(b, magnitude))
     }
 
-    /// Zero, of either sign, where `a` is an integer, and not zero where it is any other finite value.
+    /// Zero, of either sign, where `a` is an integer, and not zero where it is any other finite
+    /// value.
     #[inline(always)]
     fn float_fraction(self, a: Self::V) -> Self::V {
         self.xor(a, self.float_floor(a))
@@ -137,8 +138,8 @@ pub trait Simd: Copy {
     }
 }
 
-/// A result on its way back from a call. Were it aligned like [`W`], the caller would have to realign
-/// its stack, and could then no longer end in a jump to the next handler.
+/// A result on its way back from a call. Were it aligned like [`W`], the caller would have to
+/// realign its stack, and could then no longer end in a jump to the next handler.
 #[derive(Clone, Copy)]
 pub struct Unaligned<const N: usize>([[u8; 32]; N]);
 

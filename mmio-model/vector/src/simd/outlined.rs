@@ -29,7 +29,11 @@ macro_rules! outlined {
 }
 
 outlined! {
-    [Portable, #[cfg(target_arch = "x86_64")] super::Avx2, #[cfg(target_arch = "x86_64")] super::Avx512]
+    [
+        Portable,
+        #[cfg(target_arch = "x86_64")] super::Avx2,
+        #[cfg(target_arch = "x86_64")] super::Avx512
+    ]
 
     fn unusual_mac(shape: MacShape, control: MacControl, a: &X, b: &X, addends: Addends<'_, Acc>)
         -> Unaligned<4> = integer_mac::unusual;

@@ -58,7 +58,8 @@ const SLIDE: [u8; 48] = {
     bytes
 };
 
-/// This has the features itself, so the compiler boils it down once and not at each of its many uses.
+/// This has the features itself, so the compiler boils it down once and not at each of its many
+/// uses.
 #[target_feature(enable = "avx2")]
 #[inline]
 fn or_pick(others: __m256i, pick: &Pick, chunks: &[__m128i; 8]) -> __m256i {
@@ -108,7 +109,8 @@ impl Avx2 {
                 }
                 Bits16 => {
                     let bits = _mm256_setr_epi16(
-                        1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384, i16::MIN,
+                        1, 2, 4, 8, 16, 32, 64, 128,
+                        256, 512, 1024, 2048, 4096, 8192, 16384, i16::MIN,
                     );
                     _mm256_cmpeq_epi16(_mm256_and_si256(_mm256_set1_epi16(mask as i16), bits), bits)
                 }
@@ -179,8 +181,12 @@ impl Simd for Avx2 {
                 3 => [high[1], zero, zero],
                 _ => [zero; 3],
             };
-            let between = [_mm256_permute2x128_si256::<0x21>(v0, v1), _mm256_permute2x128_si256::<0x21>(v1, v2)];
-            let (first, next) = if offset % 32 < 16 { ([v0, v1], between) } else { (between, [v1, v2]) };
+            let between = [
+                _mm256_permute2x128_si256::<0x21>(v0, v1),
+                _mm256_permute2x128_si256::<0x21>(v1, v2),
+            ];
+            let (first, next) =
+                if offset % 32 < 16 { ([v0, v1], between) } else { (between, [v1, v2]) };
             let down = _mm256_broadcastsi128_si256(first_bytes(&SLIDE[16 + offset % 16..]));
             let up = _mm256_broadcastsi128_si256(first_bytes(&SLIDE[offset % 16..]));
             halves!(|first, next| {
@@ -264,12 +270,12 @@ impl Simd for Avx2 {
                 Bits8 => halves!(|a, b| _mm256_movemask_epi8(_mm256_cmpgt_epi8(b, a))),
                 Bits16 => {
                     let [low, high] = halves!(|a, b| _mm256_cmpgt_epi16(b, a));
-                    let bytes = _mm256_permute4x64_epi64::<0b11_01_10_00>(_mm256_packs_epi16(low, high));
-                    [_mm256_movemask_epi8(bytes), 0]
+                    let bytes = _mm256_packs_epi16(low, high);
+                    [_mm256_movemask_epi8(_mm256_permute4x64_epi64::<0b11_01_10_00>(bytes)), 0]
                 }
-                Bits32 => {
-                    halves!(|a, b| _mm256_movemask_ps(_mm256_castsi256_ps(_mm256_cmpgt_epi32(b, a))))
-                }
+                Bits32 => halves!(|a, b| {
+                    _mm256_movemask_ps(_mm256_castsi256_ps(_mm256_cmpgt_epi32(b, a)))
+                }),
                 _ => no_such_width(),
             };
             u64::from(low as u32) | u64::from(high as u32) << (width.lanes() / 2)

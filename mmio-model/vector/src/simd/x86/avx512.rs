@@ -80,12 +80,14 @@ impl Simd for Avx512 {
 
     intrinsics! {
         fn load(self, x: &X) -> __m512i {
-            _mm512_inserti64x4::<1>(_mm512_castsi256_si512(opaque(transmute!(x[0]))), transmute!(x[1]))
+            let low = _mm512_castsi256_si512(opaque(transmute!(x[0])));
+            _mm512_inserti64x4::<1>(low, transmute!(x[1]))
         }
 
         fn load_whole(self, bytes: &[u8; 64]) -> __m512i {
             // The compiler folds a constant of up to 32 bytes, and otherwise joins the two loads.
-            _mm512_inserti64x4::<1>(_mm512_castsi256_si512(first_bytes(bytes)), first_bytes(&bytes[32..]))
+            let low = _mm512_castsi256_si512(first_bytes(bytes));
+            _mm512_inserti64x4::<1>(low, first_bytes(&bytes[32..]))
         }
 
         fn splat(self, width: Width, value: i64) -> __m512i {
