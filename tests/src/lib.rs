@@ -2,6 +2,7 @@
 
 pub mod conformance;
 pub mod corpus;
-pub mod elf;
 pub mod fixtures;
 pub mod silicon;
+
+pub use bennu_harness::elf;
