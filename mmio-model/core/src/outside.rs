@@ -62,6 +62,7 @@ pub(crate) struct Negotiation<'a, 'm> {
 
 impl<'a, 'm> Negotiation<'a, 'm> {
     /// Runs one step, which uses up `grant` unless it is interrupted again.
+    #[inline(always)]
     pub fn run(
         memories: &'a mut Memories<'m>,
         grant: &'a mut Grant,
@@ -92,6 +93,7 @@ impl Outside for Negotiation<'_, '_> {
         }
     }
 
+    #[inline(always)]
     fn ask(&mut self, request: Request) -> Result<Answer, Stop> {
         self.grant.answer.take().ok_or(Stop::Request(request))
     }

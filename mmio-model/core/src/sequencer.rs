@@ -166,6 +166,11 @@ impl Sequencer {
         }
     }
 
+    /// Whether a jump in flight will raise a question within a few bundles.
+    pub fn will_ask(&self) -> bool {
+        self.jumps.iter().any(|jump| matches!(jump, Some(Target::Computed(_))))
+    }
+
     /// What must be answered before the next issue.
     pub fn question(&self) -> Option<Question> {
         let now = Time::new(1, Phase::Sequence).earlier(1);

@@ -74,7 +74,7 @@ pub enum Request {
     /// 512 bits from the cascade. Answered with [`Answer::Cascade`].
     ReadCascade,
     /// 512 bits to the cascade. Answered with [`Answer::Done`].
-    WriteCascade([u8; 64]),
+    WriteCascade(Box<[u8; 64]>),
     /// The core module's timer. Answered with [`Answer::Timer`].
     ReadTimer,
     /// `event #n`. Answered with [`Answer::Done`].
@@ -101,7 +101,7 @@ pub enum Answer {
         last: bool,
     },
     /// 512 bits from the cascade.
-    Cascade([u8; 64]),
+    Cascade(Box<[u8; 64]>),
     /// The timer's value.
     Timer(u64),
 }

@@ -208,7 +208,9 @@ fn answer(request: &Request, random: &mut Random) -> Answer {
         Request::ReadStream { .. } => Answer::Stream { word, last: word.is_multiple_of(2) },
         Request::ReadRegister { .. } => Answer::Word(word),
         Request::ReadTimer => Answer::Timer(random.0.next_u64()),
-        Request::ReadCascade => Answer::Cascade(std::array::from_fn(|_| random.below(256) as u8)),
+        Request::ReadCascade => {
+            Answer::Cascade(Box::new(std::array::from_fn(|_| random.below(256) as u8)))
+        }
         _ => Answer::Done,
     }
 }

@@ -249,8 +249,8 @@ fn half_a_cascade_read_clears_the_other_half() {
         nops(6),
         nops(6)
     )) {
-        bench.serve(12, Request::ReadCascade, Answer::Cascade([1; 64]));
-        bench.serve(14, Request::WriteCascade([1; 64]), Answer::Done);
+        bench.serve(12, Request::ReadCascade, Answer::Cascade(Box::new([1; 64])));
+        bench.serve(14, Request::WriteCascade(Box::new([1; 64])), Answer::Done);
         bench.finish(&[("bml0", 0)]);
     }
 }

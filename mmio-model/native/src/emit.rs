@@ -16,7 +16,7 @@ const SAVED: [Register; 5] = [FILE, TABLE, POOL, PASSES, CALLER_STACK];
 
 /// The room on the stack for values that lose their register.
 pub(crate) const SPILL_BYTES: i32 = 3 * PAGE_BYTES;
-const PAGE_BYTES: i32 = 4096;
+pub(crate) const PAGE_BYTES: i32 = 4096;
 /// The exit number for code that ran to its end.
 pub(crate) const FINISHED: u32 = u32::MAX;
 

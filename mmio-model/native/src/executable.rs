@@ -1,10 +1,12 @@
 //! Finished code in executable memory.
 #![allow(unsafe_code)]
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use memmap2::{Mmap, MmapMut};
 
 use crate::allocate::Allocator;
-use crate::emit::{Emitter, FINISHED};
+use crate::emit::{Emitter, FINISHED, PAGE_BYTES};
 use crate::program::{Constant, Program};
 
 /// A compiled [`Program`]. Its memory is never writable and executable at once.
@@ -41,9 +43,13 @@ impl Program {
             .run()
             .ok()?;
         let (bytes, entry) = emitter.finish();
-        let mut code = MmapMut::map_anon(bytes.len()).ok()?;
-        code.copy_from_slice(&bytes);
-        Some(Executable { code: code.make_exec().ok()?, entry, _pool: pool })
+        // If all code began at the start of a page, it would all compete for the same cache sets.
+        static PLACED: AtomicUsize = AtomicUsize::new(0);
+        let start = PLACED.fetch_add(bytes.len().next_multiple_of(64), Ordering::Relaxed)
+            % PAGE_BYTES as usize;
+        let mut code = MmapMut::map_anon(start + bytes.len()).ok()?;
+        code[start..].copy_from_slice(&bytes);
+        Some(Executable { code: code.make_exec().ok()?, entry: start + entry, _pool: pool })
     }
 }
 

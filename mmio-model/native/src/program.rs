@@ -1,7 +1,6 @@
 //! The code to compile: host instructions on values that are each set once.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use iced_x86::Code;
 
 /// The result of an instruction.
@@ -271,6 +270,11 @@ impl Program {
     /// Writes the first bytes of `value` to the file.
     pub fn write(&mut self, span: Span, value: Value) {
         self.push(Instruction::new(Kind::Write(span), Class::Flags, &[value.into()]));
+    }
+
+    /// Leaves with the number `exit`.
+    pub fn exit(&mut self, exit: u32) {
+        self.push(Instruction::new(Kind::Exit(Code::Jmp_rel32_64, exit), Class::Flags, &[]));
     }
 
     /// Leaves with the number `exit` if `jump` finds its condition in `flags`.

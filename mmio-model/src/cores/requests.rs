@@ -106,7 +106,9 @@ impl Array {
                 answer.or((!blocking).then_some(Answer::Refused)).ok_or(Stall::StreamOut)
             }
             Request::ReadCascade => self.read_cascade(index).ok_or(Stall::CascadeIn),
-            Request::WriteCascade(word) => self.write_cascade(index, word).ok_or(Stall::CascadeOut),
+            Request::WriteCascade(ref word) => {
+                self.write_cascade(index, **word).ok_or(Stall::CascadeOut)
+            }
             Request::ReadTimer => {
                 let unit = self.tiles[self.cores[index].tile].switch_unit();
                 Ok(Answer::Timer(self.units[unit].timer(self.now())))
@@ -200,7 +202,7 @@ impl Array {
         if matches!(self.cores[producer].stall, Some(Stall::CascadeOut)) {
             self.agenda.wake(Actor::new(Role::Core, producer));
         }
-        Some(Answer::Cascade(word))
+        Some(Answer::Cascade(Box::new(word)))
     }
 
     fn write_cascade(&mut self, index: usize, word: [u8; 64]) -> Option<Answer> {

@@ -12,6 +12,7 @@ const LOCKS: u32 = 64;
 const STATUS_LAST: u32 = 1;
 const STATUS_RECEIVED: u32 = 2;
 
+#[inline]
 pub(crate) fn execute<O: Outside>(
     operation: Exchange,
     operands: &mut Operands,
@@ -56,7 +57,7 @@ pub(crate) fn execute<O: Outside>(
         Exchange::ReadCascade(half) => {
             let answer = operands.flag(0).then(|| outside.ask(Request::ReadCascade)).transpose()?;
             let [low, high]: X = match answer {
-                Some(Answer::Cascade(bytes)) => zerocopy::transmute!(bytes),
+                Some(Answer::Cascade(bytes)) => zerocopy::transmute!(*bytes),
                 _ => [W::ZERO; 2],
             };
             match half {
@@ -67,7 +68,8 @@ pub(crate) fn execute<O: Outside>(
         }
         Exchange::WriteCascade if !operands.flag(1) => {}
         Exchange::WriteCascade => {
-            outside.ask(Request::WriteCascade(zerocopy::transmute!(*operands.vector::<2>(0))))?;
+            let bytes = zerocopy::transmute!(*operands.vector::<2>(0));
+            outside.ask(Request::WriteCascade(Box::new(bytes)))?;
         }
         Exchange::ReadTimer => {
             let answer = outside.ask(Request::ReadTimer)?;

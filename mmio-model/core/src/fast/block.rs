@@ -44,9 +44,26 @@ pub(super) struct Translation {
     pub exit: Situation,
 }
 
+impl Translation {
+    /// The value that leads back to `entry`, if one does, and where that is.
+    pub fn repeats_on(&self, entry: &Situation) -> Option<(Place, u32)> {
+        let mut sequencer = self.exit.sequencer.clone();
+        let decider = match self.ending {
+            Ending::Onward => (Place::ZERO, 0),
+            Ending::Question(place) => {
+                sequencer.answer(entry.sequencer.pc());
+                (place, entry.sequencer.pc())
+            }
+            Ending::Fault(_) => return None,
+        };
+        let same = sequencer == entry.sequencer && self.exit.backlog == entry.backlog;
+        (same && self.bundles > 0).then_some(decider)
+    }
+}
+
 impl Situation {
-    pub fn new(sequencer: Sequencer, stepping: bool) -> Self {
-        Self { sequencer, backlog: Backlog::default(), stepping }
+    pub fn new(sequencer: Sequencer) -> Self {
+        Self { sequencer, backlog: Backlog::default(), stepping: false }
     }
 
     /// Follows the code, through calls and plain jumps, until the way on depends on a register.
@@ -68,7 +85,8 @@ impl Situation {
             let loops = visited.last() != Some(&pc) && visited.contains(&pc);
             // Compiled code leaves at a request, so what follows one does better as a new block.
             let asks = |(step, _): &(Step, _)| matches!(step.operation, Operation::Exchange(_));
-            if bundles == limit || loops || steps[seen..].iter().any(asks) {
+            let has_asked = steps[seen..].iter().any(asks) && !self.sequencer.will_ask();
+            if bundles == limit || loops || has_asked {
                 break Ending::Onward;
             }
             visited.push(pc);
@@ -92,6 +110,7 @@ fn sink(steps: &mut Vec<(Step, Origin)>, bundles: u32) -> impl FnMut(Step) {
     move |step| {
         let bundle = bundles as i16 + step.execution().cycles();
         let origin = Origin { bundle, pc: step.pc };
-        steps.push((step, origin));
+        // Without its address, the same step can serve other programs.
+        steps.push((Step { pc: 0, ..step }, origin));
     }
 }

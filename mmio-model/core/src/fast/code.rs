@@ -1,7 +1,9 @@
-//! Translated blocks, shared between the cores that run the same program.
+//! Translated blocks, shared between the cores that run the same program or the same kernel.
 
-use std::collections::{HashMap, VecDeque};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+
+use foldhash::HashMap;
 
 use super::block::{Ending, Origin, Situation};
 use super::handlers;
@@ -10,6 +12,7 @@ use super::thread::{Level, Thread};
 use crate::PROGRAM_BYTES;
 use crate::execute::Slots;
 use crate::operation::{Exchange, Memory, Operation};
+use crate::place::Place;
 use crate::step::Step;
 
 /// Translations are kept for this many programs: three overlays that fill the array.
@@ -17,17 +20,26 @@ const MAX_PROGRAMS: usize = 60;
 /// A program that needs more blocks than this starts afresh, so that memory stays bounded.
 pub(super) const MAX_BLOCKS: usize = 8192;
 
-/// A straight run of bundles, ready to run.
-pub(super) struct Block<L> {
+/// What a block does, wherever it lies in whichever program.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) struct Work {
+    pub steps: Vec<Step>,
+    /// The block follows itself if this place then holds this value.
+    pub repeats_on: Option<(Place, u32)>,
+}
+
+/// Some [`Work`], ready to run.
+pub(super) struct Body<L> {
+    pub work: Arc<Work>,
     pub thread: Thread<L>,
-    pub steps: Box<[Step]>,
-    pub origins: Box<[Origin]>,
     pub compilation: Compilation<L>,
+}
+
+/// A straight run of bundles in one program.
+pub(super) struct Block<L> {
+    pub body: Arc<Body<L>>,
+    pub origins: Box<[Origin]>,
     pub bundles: u32,
-    /// How many bundles before the block's start its first access outside the core may be due.
-    pub lag: u32,
-    /// It changes nothing but the core's registers.
-    pub only_reads: bool,
     pub ending: Ending,
     pub entry: Situation,
     pub exit: Situation,
@@ -42,17 +54,23 @@ pub(super) struct Code<L> {
 /// The programs that a device's cores have run lately.
 pub(super) struct Library<L> {
     recent: Mutex<VecDeque<Arc<Code<L>>>>,
+    bodies: Mutex<HashMap<Arc<Work>, Weak<Body<L>>>>,
+}
+
+/// What these locks hold is whole at every moment, so another thread's panic does not matter.
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl<L> Default for Library<L> {
     fn default() -> Self {
-        Self { recent: Mutex::default() }
+        Self { recent: Mutex::default(), bodies: Mutex::default() }
     }
 }
 
-impl<L> Library<L> {
+impl<L: Level> Library<L> {
     pub fn code(&self, program: &[u8; PROGRAM_BYTES]) -> Arc<Code<L>> {
-        let mut recent = self.recent.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut recent = lock(&self.recent);
         let known = recent.iter().position(|code| code.program == *program);
         let code = known.and_then(|index| recent.remove(index));
         let code =
@@ -61,35 +79,46 @@ impl<L> Library<L> {
         recent.push_front(code.clone());
         code
     }
-}
 
-impl<L: Level> Code<L> {
-    pub fn block(&self, entry: Situation) -> Arc<Block<L>> {
-        let mut blocks = self.blocks.lock().unwrap_or_else(PoisonError::into_inner);
+    /// The block of `code` that follows `entry`.
+    pub fn block(&self, code: &Code<L>, entry: Situation) -> Arc<Block<L>> {
+        let mut blocks = lock(&code.blocks);
         if blocks.len() == MAX_BLOCKS {
             blocks.clear();
         }
-        let translate = |entry: &Situation| Arc::new(Block::new(entry.clone(), &self.program));
+        let translate = |entry: &Situation| Arc::new(self.translate(entry.clone(), &code.program));
         blocks.entry(entry).or_insert_with_key(translate).clone()
     }
-}
 
-impl<L: Level> Block<L> {
-    fn new(entry: Situation, program: &[u8; PROGRAM_BYTES]) -> Self {
+    fn translate(&self, entry: Situation, program: &[u8; PROGRAM_BYTES]) -> Block<L> {
         let translation = entry.clone().translate(program);
+        let repeats_on = translation.repeats_on(&entry);
         let (steps, origins): (Vec<_>, Vec<_>) = translation.steps.into_iter().unzip();
-        Self {
-            thread: thread(&steps),
+        Block {
+            body: self.body(Arc::new(Work { steps, repeats_on })),
             origins: origins.into(),
-            compilation: Compilation::default(),
             bundles: translation.bundles,
-            lag: entry.backlog.lag(),
-            only_reads: steps.iter().all(|step| only_reads(step.operation)),
-            steps: steps.into(),
             ending: translation.ending,
             entry,
             exit: translation.exit,
         }
+    }
+
+    fn body(&self, work: Arc<Work>) -> Arc<Body<L>> {
+        let mut bodies = lock(&self.bodies);
+        if bodies.len() == bodies.capacity() {
+            bodies.retain(|_, body| body.strong_count() > 0);
+        }
+        let known = bodies.entry(work.clone()).or_default();
+        known.upgrade().unwrap_or_else(|| {
+            let body = Arc::new(Body {
+                thread: thread(&work.steps),
+                work,
+                compilation: Compilation::default(),
+            });
+            *known = Arc::downgrade(&body);
+            body
+        })
     }
 }
 
@@ -98,16 +127,19 @@ pub(super) fn thread<L: Level>(steps: &[Step]) -> Thread<L> {
     Thread::new(&ops, handlers::single, handlers::pair)
 }
 
-fn only_reads(operation: Operation) -> bool {
-    use Memory::{Copy, Gather, LoadScalar, LoadVector};
-    match operation {
-        Operation::Memory(access) => {
-            matches!(access, Copy(_) | LoadScalar(_) | LoadVector { .. } | Gather { .. })
-        }
-        Operation::Exchange(exchange) => exchange == Exchange::ReadRegister,
-        Operation::Scalar(_)
-        | Operation::Vector(_)
-        | Operation::Mac(_)
-        | Operation::FloatMac(_) => true,
+impl Work {
+    /// Whether it changes nothing but the core's registers.
+    pub fn only_reads(&self) -> bool {
+        use Memory::{Copy, Gather, LoadScalar, LoadVector};
+        self.steps.iter().all(|step| match step.operation {
+            Operation::Memory(access) => {
+                matches!(access, Copy(_) | LoadScalar(_) | LoadVector { .. } | Gather { .. })
+            }
+            Operation::Exchange(exchange) => exchange == Exchange::ReadRegister,
+            Operation::Scalar(_)
+            | Operation::Vector(_)
+            | Operation::Mac(_)
+            | Operation::FloatMac(_) => true,
+        })
     }
 }

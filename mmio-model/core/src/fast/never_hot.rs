@@ -2,30 +2,27 @@
 
 use std::marker::PhantomData;
 
-use super::CompiledRun;
-use super::code::Block;
-use crate::Memories;
-use crate::registers::RegisterFile;
+use super::Progress;
+use super::code::{Block, Body};
+use crate::{Memories, State};
 
 pub(super) type Compilation<L> = PhantomData<L>;
 
 pub(super) struct Heat<L>(PhantomData<L>);
 
-impl<L> Default for Heat<L> {
-    fn default() -> Self {
+impl<L> Heat<L> {
+    pub fn new(_: &Body<L>) -> Self {
         Self(PhantomData)
     }
-}
 
-impl<L> Heat<L> {
     pub fn run(
         &mut self,
         _: &Block<L>,
-        _: u32,
+        _: u8,
         _: u64,
-        _: &mut RegisterFile,
+        _: &mut State,
         _: &mut Memories,
-    ) -> Option<CompiledRun> {
-        None
+    ) -> (Progress, u64) {
+        (Progress::Unstarted, 0)
     }
 }

@@ -136,6 +136,10 @@ impl<L: Level> Thread<L> {
         self.ops.as_ptr().expose_provenance()
     }
 
+    pub fn op(&self, index: usize) -> &Op<L> {
+        &self.ops[index]
+    }
+
     /// Runs from operation `first`. Returns the one that was interrupted, if any was.
     #[inline(always)]
     pub fn run(
@@ -144,14 +148,14 @@ impl<L: Level> Thread<L> {
         first: usize,
         file: &mut RegisterFile,
         memories: &mut Memories,
-    ) -> Option<(usize, &Op<L>)> {
+    ) -> Option<usize> {
         let rest = &self.ops[first..];
         assert!(!rest.is_empty());
         // SAFETY: the pointer is into this thread, and so is the one that comes back.
         let done = unsafe {
             Op::enter(level, rest.as_ptr(), file, memories).offset_from_unsigned(rest.as_ptr())
         };
-        (done + 1 < rest.len()).then(|| (first + done, &rest[done]))
+        (done + 1 < rest.len()).then_some(first + done)
     }
 }
 

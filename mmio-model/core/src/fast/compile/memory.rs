@@ -24,40 +24,63 @@ const ADDRESS: Width =
 struct Region {
     pointer: Option<Value>,
     size: i32,
-    /// The offsets of the accesses so far. They differ by multiples of `size`.
+    /// The offsets of its accesses, which differ by multiples of `size`.
     offsets: RangeInclusive<i32>,
-    /// The host address of the access at `origin`.
+    /// The step that makes the first.
+    step: usize,
+    /// The host address of the lowest.
     host: Value,
-    origin: i32,
 }
 
 #[derive(Default)]
 pub(super) struct Regions {
     open: Vec<Region>,
-    /// The offsets that each region will come to have, as an earlier pass found.
-    extents: Vec<RangeInclusive<i32>>,
+    /// The regions that a first pass found. In that pass regions grow, and its code is not used.
+    survey: Option<Vec<Region>>,
 }
 
 impl Regions {
+    pub fn is_survey(&self) -> bool {
+        self.survey.is_none()
+    }
+
     /// Regions for a second pass over the same block.
     pub fn surveyed(self) -> Self {
-        Self {
-            open: Vec::new(),
-            extents: self.open.into_iter().map(|region| region.offsets).collect(),
-        }
+        Self { open: Vec::new(), survey: Some(self.open) }
+    }
+
+    /// The host address of an access, if it belongs to a region that is open.
+    fn find(&mut self, pointer: Option<Value>, size: i32, offset: i32) -> Option<Address> {
+        let growing = self.is_survey();
+        let mut alike = self
+            .open
+            .iter_mut()
+            .filter(|region| region.is_like(size, offset) && region.pointer == pointer);
+        alike.find_map(|region| {
+            let (first, last) =
+                (offset.min(*region.offsets.start()), offset.max(*region.offsets.end()));
+            if growing && last - first < MAX_REGION_BYTES {
+                region.offsets = first..=last;
+            }
+            region
+                .offsets
+                .contains(&offset)
+                .then(|| Address::at(region.host, offset - region.offsets.start()))
+        })
+    }
+
+    /// The offsets for a region that `step` opens.
+    fn extent(&self, step: usize, size: i32, offset: i32) -> RangeInclusive<i32> {
+        let mut surveyed = self.survey.iter().flatten().filter(|region| region.step == step);
+        let same = surveyed
+            .find(|region| region.is_like(size, offset) && region.offsets.contains(&offset));
+        same.map_or(offset..=offset, |region| region.offsets.clone())
     }
 }
 
 impl Region {
-    /// Takes in an access if it belongs here, and gives its host address.
-    fn admit(&mut self, pointer: Option<Value>, size: i32, offset: i32) -> Option<Address> {
-        let (first, last) = (offset.min(*self.offsets.start()), offset.max(*self.offsets.end()));
-        let alike =
-            (pointer, size) == (self.pointer, self.size) && (offset - self.origin) % size == 0;
-        (alike && last - first < MAX_REGION_BYTES).then(|| {
-            self.offsets = first..=last;
-            Address::at(self.host, offset - self.origin)
-        })
+    fn is_like(&self, size: i32, offset: i32) -> bool {
+        size == self.size && (offset - self.offsets.start()) % size == 0
     }
 }
 
@@ -155,22 +178,19 @@ impl Compiler<'_> {
     fn address(&mut self, size: i32) -> Address {
         let Sum { base: pointer, offset, .. } = self.offset_input(ADDRESS);
         let offset = ADDRESS.fit(offset).cast_signed();
-        if let Some(address) =
-            self.regions.open.iter_mut().find_map(|it| it.admit(pointer, size, offset))
-        {
+        if let Some(address) = self.regions.find(pointer, size, offset) {
             return address;
         }
-        let extent =
-            self.regions.extents.get(self.regions.open.len()).cloned().unwrap_or(offset..=offset);
-        let origin = *extent.start();
+        let offsets = self.regions.extent(self.index, size, offset);
+        let lowest = *offsets.start();
         let start = self.evaluate(Sum {
             base: pointer,
-            offset: origin.cast_unsigned(),
+            offset: lowest.cast_unsigned(),
             width: Width::WORD,
         });
-        let host = self.check(start, size, extent.end() - origin + size);
-        self.regions.open.push(Region { pointer, size, offsets: offset..=offset, host, origin });
-        Address::at(host, offset - origin)
+        let host = self.check(start, size, offsets.end() - lowest + size);
+        self.regions.open.push(Region { pointer, size, offsets, step: self.index, host });
+        Address::at(host, offset - lowest)
     }
 
     /// Leaves unless the `bytes` bytes from `start`, rounded down to `size`, are all unguarded memory
@@ -186,7 +206,7 @@ impl Compiler<'_> {
         };
         let memory = self.program.compute(Class::Quad, Code::Mov_r64_rm64, &[Arg::Memory(entry)]);
         let flags = self.program.compare(Code::Cmp_rm64_imm32, memory.into(), immediate(0));
-        self.leave_if(Code::Je_rel32_64, flags, Reason::Outside);
+        self.leave_if(Code::Je_rel32_64, flags, Reason::Memory);
 
         let first = self.with_immediate(
             Code::And_rm32_imm32,
@@ -195,7 +215,7 @@ impl Compiler<'_> {
         );
         if bytes > size {
             let flags = self.compare_with(first, DataMemory::BYTES as u32 - bytes as u32);
-            self.leave_if(Code::Ja_rel32_64, flags, Reason::Outside);
+            self.leave_if(Code::Ja_rel32_64, flags, Reason::Memory);
         }
         let lines = (bytes as usize).div_ceil(LINE_BYTES) as i32;
         self.check_guards(memory, first, lines);
@@ -234,6 +254,6 @@ impl Compiler<'_> {
         }
         let guards = guards.expect("a region has a line");
         let flags = self.program.compare(Code::Cmp_rm64_imm32, guards.into(), immediate(0));
-        self.leave_if(Code::Jne_rel32_64, flags, Reason::Outside);
+        self.leave_if(Code::Jne_rel32_64, flags, Reason::Memory);
     }
 }

@@ -49,8 +49,10 @@ pub(super) enum Floats {
 /// Why the code left early.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Reason {
-    /// The step needs more than unguarded memory.
-    Outside,
+    /// The step asks the array for something.
+    Request,
+    /// Some of the memory that the step or a later one needs is guarded or absent.
+    Memory,
     Changed(Place),
     /// The floats were not as tame as this.
     Floats(Floats),
@@ -68,7 +70,7 @@ impl Caution {
     /// had `assumed`.
     pub fn learn(&mut self, reason: Reason, assumed: &[(Place, u32)], file: &RegisterFile) {
         match reason {
-            Reason::Outside => {}
+            Reason::Request | Reason::Memory => {}
             Reason::Changed(place) => {
                 let others =
                     assumed.iter().filter(|&&(place, value)| file.scalar(place.offset) != value);
@@ -144,6 +146,17 @@ impl<'a> Compiler<'a> {
         for (index, step) in self.job.steps.iter().enumerate() {
             self.index = index;
             let done = match step.operation {
+                Operation::Exchange(_) => {
+                    let exit = self.exit(Reason::Request);
+                    self.program.exit(exit);
+                    return self;
+                }
+                Operation::Vector(_) | Operation::Mac(_) | Operation::FloatMac(_)
+                    if self.regions.is_survey() =>
+                {
+                    self.contents.after_call(step.outputs.iter().map(|output| output.place));
+                    continue;
+                }
                 Operation::Scalar(operation) => self.scalar_step(operation),
                 Operation::Memory(operation) => self.memory_step(operation),
                 Operation::Vector(operation) if self.job.avx512 => self.vector_step(operation),
@@ -152,7 +165,7 @@ impl<'a> Compiler<'a> {
                 _ => None,
             };
             if done.is_none() {
-                let exit = step.outside.map(|_| self.exit(Reason::Outside));
+                let exit = step.outside.map(|_| self.exit(Reason::Memory));
                 self.program.call(
                     handler(index),
                     step.outputs.iter().map(|it| span(it.place)),

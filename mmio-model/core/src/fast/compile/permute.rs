@@ -17,7 +17,7 @@ pub(super) fn route_of(operation: impl FnOnce(&X, &X) -> X) -> Route {
 }
 
 /// The route in units of `size` bytes, if it keeps those whole.
-fn coarsened(route: &Route, size: u8) -> Option<Vec<Option<u8>>> {
+fn coarsened(route: &Route, size: u8) -> Option<heapless::Vec<Option<u8>, 64>> {
     let unit = |bytes: &[Option<u8>]| {
         let unit = bytes[0].map(|first| first / size);
         (0..size)
@@ -52,9 +52,11 @@ impl Compiler<'_> {
             Some(words) => {
                 (words, EVEX_Vpermd_zmm_k1z_zmm_zmmm512b32, EVEX_Vpermi2d_zmm_k1z_zmm_zmmm512b32)
             }
-            None => {
-                (route.to_vec(), EVEX_Vpermb_zmm_k1z_zmm_zmmm512, EVEX_Vpermi2b_zmm_k1z_zmm_zmmm512)
-            }
+            None => (
+                (*route).into(),
+                EVEX_Vpermb_zmm_k1z_zmm_zmmm512,
+                EVEX_Vpermi2b_zmm_k1z_zmm_zmmm512,
+            ),
         };
         let size = 64 / units.len();
         let indices =
@@ -90,12 +92,15 @@ impl Compiler<'_> {
         pick: impl Fn(usize) -> Option<usize>,
     ) -> Value {
         let (narrow, wide) = (narrow.bytes(), wide.bytes());
-        let route = std::array::from_fn(|byte| {
-            let within = (byte % wide).checked_sub(if raised { wide - narrow } else { 0 })?;
-            pick(byte / wide)
-                .filter(|_| within < narrow)
-                .map(|element| (element * narrow + within) as u8)
-        });
+        let mut route = [None; 64];
+        for (index, lane) in route.chunks_mut(wide).enumerate() {
+            let field = &mut lane[if raised { wide - narrow } else { 0 }..][..narrow];
+            for (from, to) in
+                pick(index).into_iter().flat_map(|element| element * narrow..).zip(field)
+            {
+                *to = Some(from as u8);
+            }
+        }
         self.permute(&route, [source; 2])
     }
 
