@@ -147,8 +147,8 @@ impl Array {
         }
 
         let waits = self.agenda.awake().next().is_some() || self.outbox.senders().next().is_some();
-        let idle = !waits && self.flows.quiet_at <= until;
-        self.agenda.now = if idle { self.flows.quiet_at.max(self.now()) } else { self.horizon };
+        let idle = !waits && self.flows.quiet_at() <= until;
+        self.agenda.now = if idle { self.flows.quiet_at().max(self.now()) } else { self.horizon };
         self.settle_all(host);
         if self.outbox.receive(self.now()) {
             Pause::Signal
@@ -167,7 +167,7 @@ impl Array {
     pub fn skip_to(&mut self, time: Time) {
         let busy = self.routes_are_due()
             || self.agenda.awake().next().is_some()
-            || self.flows.quiet_at > self.now()
+            || self.flows.quiet_at() > self.now()
             || self.outbox.senders().next().is_some();
         if !busy {
             self.agenda.now = time.clamp(self.now(), LAST_CYCLE);

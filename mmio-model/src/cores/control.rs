@@ -181,6 +181,11 @@ impl Array {
             }
             CoreRegister::Status | CoreRegister::DebugStatus | CoreRegister::ProcessorBus => {}
         }
+        if self.is_started(index) {
+            let events: Vec<_> = self.core_triggers(tile).map(|(event, _)| event).collect();
+            let unit = self.tiles[tile].switch_unit();
+            self.check_modelled(unit, Register::Core(register), "acting on", &events);
+        }
         self.show_core_state(index);
     }
 
@@ -315,7 +320,7 @@ impl Array {
         }
         self.set_stall(index, None);
         let unit = &mut self.cores[index];
-        unit.stop = None;
+        (unit.stop, unit.withdrawals) = (None, unit.withdrawals.wrapping_add(1));
         self.flows.nodes[unit.stream_in].watching = false;
         self.flows.nodes[unit.stream_out].inlet.watching = false;
     }

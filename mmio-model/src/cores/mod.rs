@@ -42,6 +42,8 @@ pub(crate) struct CoreUnit {
     /// Why its last run ended, until that has been dealt with.
     stop: Option<Stop>,
     pub stall: Option<Stall>,
+    /// How often a reset or a jump from outside has withdrawn its request.
+    withdrawals: u32,
     controls: Controls,
     spin: SpinWatch,
     pub stream_in: usize,
@@ -59,6 +61,7 @@ impl CoreUnit {
             time: 0,
             stop: None,
             stall: None,
+            withdrawals: 0,
             controls: Controls::default(),
             spin: SpinWatch::default(),
             stream_in: Socket::exit(tile, TileKind::Compute, Port::Core).expect(port),

@@ -51,7 +51,13 @@ impl Array {
                 {
                     self.raise_core_event(index, event);
                 }
-                self.answer(index, request, host)
+                let withdrawals = self.cores[index].withdrawals;
+                let outcome = self.answer(index, request, host);
+                if self.cores[index].withdrawals != withdrawals {
+                    // The core has written the register that resets it.
+                    return true;
+                }
+                outcome
             }
         };
         self.set_stall(index, outcome.as_ref().err().copied());

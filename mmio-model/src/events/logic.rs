@@ -72,6 +72,10 @@ impl Array {
     #[inline(never)]
     pub(crate) fn run_events(&mut self, index: usize) {
         let now = self.now();
+        // What the logic causes reaches it in the next cycle, or it could go round for ever in one.
+        if self.units[index].evaluated_at.replace(now) == Some(now) {
+            return self.agenda.wake_at(now + 1, Actor::new(Role::Events, index));
+        }
         let incoming = self.receive_broadcasts(index);
         let unit = &mut self.units[index];
         let wires = unit.evaluate(now, incoming.seen_by_module());

@@ -39,6 +39,7 @@ pub(crate) struct EventUnit {
     reported: EventSet,
     /// When its group of errors was last heard to rise.
     erred_at: Option<Time>,
+    evaluated_at: Option<Time>,
     /// Every wire as last evaluated.
     wires: EventSet,
     /// Those that were only copies of held or raised events, or groups.
@@ -67,6 +68,7 @@ impl EventUnit {
             status: EventSet::EMPTY,
             reported: EventSet::EMPTY,
             erred_at: None,
+            evaluated_at: None,
             wires: held,
             sampled: held,
             inputs: held,

@@ -31,20 +31,31 @@ impl Array {
             EventRegister::Counter(number) => {
                 let value = unit.counters[usize::from(number)].value(now);
                 let wiring = unit.wiring.counters[usize::from(number)];
-                self.check_modelled(index, register, [wiring.start, wiring.stop, wiring.reset]);
+                let register = Register::Events(unit.module, register);
+                self.check_modelled(
+                    index,
+                    register,
+                    "counting",
+                    &[wiring.start, wiring.stop, wiring.reset],
+                );
                 Some(value)
             }
             _ => None,
         }
     }
 
-    /// Faults if what `register` gives depends on an event that the model never raises.
-    fn check_modelled(&mut self, index: usize, register: EventRegister, events: [u8; 3]) {
+    /// Faults if `register` puts to some `purpose` an event that the model never raises.
+    pub(crate) fn check_modelled(
+        &mut self,
+        index: usize,
+        register: Register,
+        purpose: &str,
+        events: &[u8],
+    ) {
         let EventUnit { tile, module, .. } = self.units[index];
-        if let Some(event) = events.into_iter().find(|&it| wiring::is_unmodelled(module, it)) {
-            let feature =
-                format!("counting the event {}", module.event_name(event).unwrap_or_default());
-            self.unmodelled(tile, Register::Events(module, register), feature);
+        if let Some(&event) = events.iter().find(|&&it| wiring::is_unmodelled(module, it)) {
+            let name = module.event_name(event).unwrap_or_default();
+            self.unmodelled(tile, register, format!("{purpose} the event {name}"));
         }
     }
 

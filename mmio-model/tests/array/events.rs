@@ -63,6 +63,19 @@ fn a_timer_can_start_a_core() {
     });
 }
 
+#[test]
+fn events_that_undo_each_other_still_let_time_pass() {
+    on_both(|rig| {
+        rig.load(CORE, "nop");
+        let events = bytes([core::DISABLED, core::ACTIVE, 0, 0]);
+        rig.write(CORE, Register::Core(CoreRegister::EnableEvents), events);
+        let active = bytes([core::ACTIVE, core::ACTIVE, 0, 0]);
+        rig.write(CORE, in_core(EventRegister::CounterStartStop(0)), active);
+        rig.pass(100);
+        assert_eq!(rig.read(CORE, in_core(EventRegister::Counter(0))), 50);
+    });
+}
+
 /// Silicon takes 2 cycles for a vertical hop and 4 for a horizontal one.
 #[test]
 fn a_broadcast_resets_timers_hop_by_hop_unless_it_is_blocked() {

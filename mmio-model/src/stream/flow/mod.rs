@@ -9,8 +9,12 @@
 //! ends, by a word that enters an empty FIFO. And a node accepts a word if it has space for it or
 //! has been asked for it.
 
+mod settle;
+
 use std::mem;
 
+use self::settle::CHUNK_WORDS;
+pub(crate) use self::settle::Endpoints;
 use super::fifo::Fifo;
 use crate::agenda::{Actor, Agenda, Role, Time};
 use crate::memory::Word;
@@ -18,20 +22,11 @@ use crate::memory::Word;
 /// More words than any stream will carry.
 pub(crate) const UNLIMITED: u64 = 1 << 62;
 
-/// How many words are read from a source at once: few enough to stay in the host's first cache.
-const CHUNK_WORDS: usize = 2048;
-
 /// A longer burst is settled in parts, so that a fault early in it is not found much later.
 const LONGEST_BURST: u64 = 1 << 17;
 
 /// A DMA channel fetches this many words at once, and only when all of them fit.
 const GRANULE_WORDS: u64 = 4;
-
-/// Where the words of a [`Supply`] come from, and where those of a [`Demand`] go.
-pub(crate) trait Endpoints {
-    fn read(&mut self, channel: usize, words: &mut [Word]);
-    fn write(&mut self, channel: usize, words: &[Word]);
-}
 
 /// Words that a DMA channel offers to the root of a tree.
 #[derive(Clone, Copy, Default)]
@@ -126,6 +121,8 @@ pub(crate) struct Node {
     burst: Burst,
     /// Words to pass on before the settling under way is done.
     due: u64,
+    /// For a root, when its tree comes to rest.
+    rests_at: Time,
     /// Whether it is among the roots that have words to move.
     listed: bool,
 }
@@ -139,22 +136,13 @@ pub(crate) struct Flows {
     moving: Vec<usize>,
     /// Whether no tree has had a word or a supply since all were last planned.
     pub dormant: bool,
-    /// When everything planned so far will have come to rest.
-    pub quiet_at: Time,
     chunk: Box<[Word; CHUNK_WORDS]>,
 }
 
 impl Flows {
     pub fn new(nodes: usize, stepwise: bool) -> Self {
         let nodes = (0..nodes).map(|_| Node::default()).collect();
-        Self {
-            nodes,
-            stepwise,
-            moving: Vec::new(),
-            dormant: true,
-            quiet_at: 0,
-            chunk: Box::new([[0; 4]; _]),
-        }
+        Self { nodes, stepwise, moving: Vec::new(), dormant: true, chunk: Box::new([[0; 4]; _]) }
     }
 
     pub fn root(&self, mut node: usize) -> usize {
@@ -214,7 +202,7 @@ impl Flows {
     /// Plans every tree that has words, or has a source that waits.
     pub fn plan_all(&mut self, agenda: &mut Agenda) {
         for node in &mut self.nodes {
-            (node.burst.words, node.inlet.burst.words) = (0, 0);
+            (node.burst.words, node.inlet.burst.words, node.rests_at) = (0, 0, 0);
         }
         self.dormant = true;
         for index in 0..self.nodes.len() {
@@ -235,6 +223,12 @@ impl Flows {
             listed: node.listed,
             ..Node::default()
         };
+    }
+
+    /// When everything that is planned will have come to rest.
+    pub fn quiet_at(&self) -> Time {
+        let roots = self.moving.iter().map(|&root| &self.nodes[root]);
+        roots.filter(|root| root.feeder.is_none()).map(|root| root.rests_at).max().unwrap_or(0)
     }
 
     pub fn offer(&mut self, node: usize, supply: Supply) {
@@ -317,8 +311,8 @@ impl Flows {
         }
 
         let end = self.plan_node(root, words, agenda).max(agenda.now + words);
+        self.nodes[root].rests_at = end;
         if end > agenda.now {
-            self.quiet_at = self.quiet_at.max(end);
             if !mem::replace(&mut self.nodes[root].listed, true) {
                 self.moving.push(root);
             }
@@ -371,107 +365,5 @@ impl Flows {
             end = end.max(self.plan_node(self.nodes[index].outputs[output], words, agenda));
         }
         end
-    }
-
-    /// Moves the words that the tree holding `node` passes before `now`. Its plan stays good.
-    pub fn settle(&mut self, node: usize, now: Time, endpoints: &mut impl Endpoints) {
-        self.settle_tree(self.root(node), now, endpoints);
-    }
-
-    /// Settles every tree.
-    pub fn settle_all(&mut self, now: Time, endpoints: &mut impl Endpoints) {
-        let mut moving = mem::take(&mut self.moving);
-        moving.sort_unstable();
-        moving.retain(|&root| {
-            let moves = self.nodes[root].feeder.is_none() && self.settle_tree(root, now, endpoints);
-            self.nodes[root].listed = moves;
-            moves
-        });
-        self.moving = moving;
-    }
-
-    /// Returns whether the tree has more to move.
-    fn settle_tree(&mut self, root: usize, now: Time, endpoints: &mut impl Endpoints) -> bool {
-        let Self { nodes, chunk, .. } = self;
-        if !nodes[root].listed {
-            return false;
-        }
-        let more = drain(nodes, root, now, endpoints);
-        let inlet = &mut nodes[root].inlet;
-        let mut due = inlet.burst.cut(now);
-        let more = more || inlet.burst.words > 0;
-        let Some(owner) = inlet.owner else { return more };
-        inlet.supply.words -= due;
-        inlet.sent += due;
-        let last = inlet.supply.ends_packet && inlet.supply.words == 0;
-        while due > 0 {
-            let words = &mut chunk[..due.min(CHUNK_WORDS as u64) as usize];
-            due -= words.len() as u64;
-            endpoints.read(owner.index(), words);
-            deliver(nodes, root, words, last && due == 0, endpoints);
-        }
-        more
-    }
-}
-
-/// Passes on the queued words that are due, from the leaves up. Returns whether more is planned.
-fn drain(nodes: &mut [Node], index: usize, now: Time, endpoints: &mut impl Endpoints) -> bool {
-    let mut more = false;
-    for output in 0..nodes[index].outputs.len() {
-        more |= drain(nodes, nodes[index].outputs[output], now, endpoints);
-    }
-    let node = &mut nodes[index];
-    node.due = node.burst.cut(now);
-    more |= node.burst.words > 0;
-    if node.due > 0 && !node.fifo.is_empty() {
-        let storage = node.fifo.lend();
-        while nodes[index].due > 0 && !nodes[index].fifo.is_empty() {
-            let node = &mut nodes[index];
-            let (places, last) = node.fifo.pop(node.due as usize);
-            pass_on(nodes, index, &storage[places], last, endpoints);
-        }
-        nodes[index].fifo.give_back(storage);
-    }
-    more
-}
-
-/// Hands `words` to a drained node, which passes on those that are due and queues the rest.
-fn deliver(
-    nodes: &mut [Node],
-    index: usize,
-    words: &[Word],
-    last: bool,
-    endpoints: &mut impl Endpoints,
-) {
-    let (passed, queued) = words.split_at(nodes[index].due.min(words.len() as u64) as usize);
-    if !passed.is_empty() {
-        pass_on(nodes, index, passed, last && queued.is_empty(), endpoints);
-    }
-    if !queued.is_empty() {
-        nodes[index].fifo.push(queued, last);
-    }
-}
-
-#[inline(always)]
-fn pass_on(
-    nodes: &mut [Node],
-    index: usize,
-    words: &[Word],
-    last: bool,
-    endpoints: &mut impl Endpoints,
-) {
-    let node = &mut nodes[index];
-    node.due -= words.len() as u64;
-    node.demand.words -= words.len() as u64;
-    if last && node.demand.until_last {
-        (node.demand.words, node.met_last) = (0, true);
-    }
-    match node.owner {
-        Some(owner) if owner.role() == Role::Channel => endpoints.write(owner.index(), words),
-        _ => {
-            for output in 0..node.outputs.len() {
-                deliver(nodes, nodes[index].outputs[output], words, last, endpoints);
-            }
-        }
     }
 }
