@@ -59,6 +59,7 @@ pub(super) struct Controls {
     compared_at: Option<u64>,
     /// Whether events can stop it at any cycle.
     stops_on_events: bool,
+    stepping: bool,
 }
 
 impl Default for Controls {
@@ -75,6 +76,7 @@ impl Default for Controls {
             breakpoints: [None; 4],
             compared_at: None,
             stops_on_events: false,
+            stepping: false,
         }
     }
 }
@@ -82,7 +84,7 @@ impl Default for Controls {
 impl Controls {
     /// Whether the core must go one bundle at a time, with its state exact after each.
     pub fn is_stepping(&self) -> bool {
-        self.halts != 0 || self.stops_on_events || self.breakpoints.iter().any(Option::is_some)
+        self.stepping
     }
 
     pub fn count_steps(&mut self, bundles: u64) {
@@ -267,7 +269,14 @@ impl Array {
         }
     }
 
+    #[inline]
     pub(super) fn set_stall(&mut self, index: usize, stall: Option<Stall>) {
+        if stall.is_some() || self.cores[index].stall.is_some() {
+            self.change_stall(index, stall);
+        }
+    }
+
+    fn change_stall(&mut self, index: usize, stall: Option<Stall>) {
         let before = std::mem::replace(&mut self.cores[index].stall, stall).and_then(stall_event);
         let after = stall.and_then(stall_event);
         if before == after {
@@ -293,7 +302,11 @@ impl Array {
     pub(crate) fn show_core_state(&mut self, index: usize) {
         let started = self.is_started(index);
         let unit = &mut self.cores[index];
-        unit.core.set_stepping(unit.controls.is_stepping());
+        let controls = &mut unit.controls;
+        controls.stepping = controls.halts != 0
+            || controls.stops_on_events
+            || controls.breakpoints.iter().any(Option::is_some);
+        unit.core.set_stepping(controls.stepping);
         let (events, debug_halted) =
             (self.tiles[unit.tile].switch_unit(), unit.controls.halts != 0);
         let active = started && !debug_halted && !unit.controls.error_halted;

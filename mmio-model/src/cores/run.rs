@@ -24,23 +24,24 @@ impl CoreUnit {
     pub fn has_spun_since(&self, time: Time) -> bool {
         self.spin.began[0].is_some_and(|began| began > time)
     }
+}
 
-    /// Notes a run that began at `began`, and returns whether it may have changed anything.
-    fn watch_for_spin(&mut self, stop: &Stop, began: Time) -> bool {
-        let spin = &mut self.spin;
+impl SpinWatch {
+    /// Notes a run from the time `began` to the count `bundles`. Returns whether it may have
+    /// changed anything.
+    fn watch(&mut self, stop: &Stop, began: Time, bundles: u64) -> bool {
         match stop {
             Stop::Spinning => {
-                spin.bundles = self.core.bundles();
-                spin.began = [spin.began[1], Some(began)];
-                spin.began[0].is_none()
+                (self.began, self.bundles) = ([self.began[1], Some(began)], bundles);
+                self.began[0].is_none()
             }
             Stop::Limit | Stop::Guarded(_) | Stop::Request(Request::ReadRegister { .. })
-                if self.core.bundles() - spin.bundles < LONGEST_SPIN =>
+                if bundles - self.bundles < LONGEST_SPIN =>
             {
                 false
             }
             _ => {
-                spin.began = [None; 2];
+                self.began = [None; 2];
                 true
             }
         }
@@ -88,14 +89,13 @@ impl Array {
         let rows = self.geometry.compute_rows.into();
         let memories = lend(&mut self.memories.data, index, rows, open);
         let (began, before) = (unit.time, unit.core.bundles());
-        let stop = unit.core.run(memories, before + (limit - began));
+        let stop = unit.stop.insert(unit.core.run(memories, before + (limit - began)));
+        let stirs = unit.spin.watch(stop, began, unit.core.bundles());
         let issued = unit.core.bundles() - before;
         unit.time += issued;
         unit.controls.count_steps(issued);
-        let (tile, stirs) = (unit.tile, unit.watch_for_spin(&stop, began));
-        unit.stop = Some(stop);
         if stirs {
-            self.stir(tile);
+            self.stir(self.cores[index].tile);
         }
     }
 }

@@ -7,7 +7,7 @@ use crate::memory::Word;
 /// The count of a dimension that never wraps.
 const ENDLESS: u64 = 1 << 40;
 
-/// A mask that leaves any offset into real memory as it is.
+/// Leaves any offset into real memory as it is, and shows the compiler that sums cannot overflow.
 const NARROW: usize = usize::MAX >> 4;
 
 /// A dimension as a descriptor gives it, in words.
@@ -171,6 +171,7 @@ impl Walk {
                 4 => self.visit_runs::<4>(done, left, copier),
                 8 => self.visit_runs::<8>(done, left, copier),
                 16 => self.visit_runs::<16>(done, left, copier),
+                32 => self.visit_runs::<32>(done, left, copier),
                 _ => self.visit_part(done, left, copier),
             };
         }
@@ -192,24 +193,32 @@ impl Walk {
         copier: &mut impl Copier,
     ) -> usize {
         const GROUP: usize = 4;
-        let [inner, outer @ ..] = &mut self.loops;
+        let [inner, middle, outer @ ..] = &mut self.loops;
         let (step, count) = (inner.step as usize, inner.count);
-        let (mut offset, mut passes) = (self.offset as usize, inner.left);
+        let rewind = inner.step * count;
+        let (mut offset, mut passes, mut rows) = (self.offset as usize, inner.left, middle.left);
         let (mut place, end) = (done, done + left / RUN * RUN);
         while place < end {
             let runs = if passes >= GROUP as u64 && end - place >= GROUP * RUN {
-                copier.copy_runs::<RUN, GROUP>(offset, step, place)
+                copier.copy_runs::<RUN, GROUP>(offset & NARROW, step & NARROW, place & NARROW);
+                GROUP
             } else {
-                copier.copy_runs::<RUN, 1>(offset, step, place)
+                copier.copy(offset, place, RUN);
+                1
             };
             (place, offset, passes) =
                 (place + runs * RUN, offset + runs * step, passes - runs as u64);
             if passes == 0 {
-                passes = count;
-                offset = next_run(outer, offset as u64 - step as u64 * count) as usize;
+                (passes, rows) = (count, rows - 1);
+                let mut row = offset as u64 - rewind + middle.step;
+                if rows == 0 {
+                    rows = middle.count;
+                    row = next_run(outer, row - middle.step * rows);
+                }
+                offset = row as usize;
             }
         }
-        (self.offset, inner.left) = (offset as u64, passes);
+        (self.offset, inner.left, middle.left) = (offset as u64, passes, rows);
         end - done
     }
 }
@@ -232,21 +241,13 @@ fn next_run(loops: &mut [Loop], mut offset: u64) -> u64 {
 trait Copier {
     fn copy(&mut self, in_memory: usize, in_stream: usize, words: usize);
 
-    /// Copies `RUNS` runs that lie `step` apart in memory, and returns how many that is.
-    #[inline(always)]
+    /// Copies `RUNS` runs that lie `step` apart in memory.
     fn copy_runs<const RUN: usize, const RUNS: usize>(
         &mut self,
         in_memory: usize,
         step: usize,
         in_stream: usize,
-    ) -> usize {
-        // Narrow numbers cannot overflow, which halves the bounds that must be checked.
-        let [in_memory, step, in_stream] = [in_memory, step, in_stream].map(|it| it & NARROW);
-        for run in 0..RUNS {
-            self.copy(in_memory + run * step, in_stream + run * RUN, RUN);
-        }
-        RUNS
-    }
+    );
 }
 
 struct Gather<'a> {
@@ -260,6 +261,20 @@ impl Copier for Gather<'_> {
         self.words[in_stream..in_stream + words]
             .copy_from_slice(&self.memory[in_memory..in_memory + words]);
     }
+
+    #[inline(always)]
+    fn copy_runs<const RUN: usize, const RUNS: usize>(
+        &mut self,
+        in_memory: usize,
+        step: usize,
+        in_stream: usize,
+    ) {
+        let runs = self.words[in_stream..in_stream + RUNS * RUN].as_chunks_mut::<RUN>().0;
+        for (index, run) in runs.iter_mut().enumerate() {
+            let start = in_memory + index * step;
+            run.copy_from_slice(&self.memory[start..start + RUN]);
+        }
+    }
 }
 
 struct Scatter<'a> {
@@ -272,6 +287,20 @@ impl Copier for Scatter<'_> {
     fn copy(&mut self, in_memory: usize, in_stream: usize, words: usize) {
         self.memory[in_memory..in_memory + words]
             .copy_from_slice(&self.words[in_stream..in_stream + words]);
+    }
+
+    #[inline(always)]
+    fn copy_runs<const RUN: usize, const RUNS: usize>(
+        &mut self,
+        in_memory: usize,
+        step: usize,
+        in_stream: usize,
+    ) {
+        let runs = self.words[in_stream..in_stream + RUNS * RUN].as_chunks::<RUN>().0;
+        for (index, run) in runs.iter().enumerate() {
+            let start = in_memory + index * step;
+            self.memory[start..start + RUN].copy_from_slice(run);
+        }
     }
 }
 

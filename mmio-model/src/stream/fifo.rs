@@ -5,14 +5,15 @@ use std::ops::Range;
 
 use crate::memory::Word;
 
-/// A queue of words, with the places where packets end, that can be read as one slice.
+/// A ring of words, with the places where packets end, that is read and written in slices.
 #[derive(Default)]
 pub(crate) struct Fifo {
+    /// Its length is zero or a power of two.
     storage: Box<[Word]>,
-    /// The part of the storage that holds the queue.
+    /// Counts of the words popped and pushed since it was last empty.
     head: usize,
     tail: usize,
-    /// For each word that has TLAST, the place just after it.
+    /// For each word that has TLAST, the count of words pushed with it.
     ends: VecDeque<usize>,
 }
 
@@ -32,36 +33,42 @@ impl Fifo {
 
     /// Appends `words`; `last` is the TLAST of the final one.
     #[inline]
-    pub fn push(&mut self, words: &[Word], last: bool) {
+    pub fn push(&mut self, mut words: &[Word], last: bool) {
+        self.push_with(words.len(), last, |places| {
+            let part;
+            (part, words) = words.split_at(places.len());
+            places.copy_from_slice(part);
+        });
+    }
+
+    /// Appends `count` words, which `fill` writes in one or two parts.
+    #[inline]
+    pub fn push_with(&mut self, count: usize, last: bool, mut fill: impl FnMut(&mut [Word])) {
         if self.is_empty() {
             (self.head, self.tail) = (0, 0);
         }
-        if self.tail + words.len() > self.storage.len() {
-            self.make_room(words.len());
+        if self.len() + count > self.storage.len() {
+            self.grow(self.len() + count);
         }
-        self.storage[self.tail..][..words.len()].copy_from_slice(words);
-        self.tail += words.len();
+        let end = self.tail + count;
+        while self.tail < end {
+            let places = stretch(&self.storage, self.tail..end);
+            self.tail += places.len();
+            fill(&mut self.storage[places]);
+        }
         if last {
-            self.ends.push_back(self.tail);
+            self.ends.push_back(end);
         }
     }
 
-    /// Moves the queue to the front of a storage that it and `words` more fill by half at most.
     #[cold]
-    fn make_room(&mut self, words: usize) {
-        let mut storage = self.lend().into_vec();
-        storage.copy_within(self.head..self.tail, 0);
-        storage.resize(storage.len().max(2 * (self.len() + words)), Word::default());
-        self.ends.iter_mut().for_each(|end| *end -= self.head);
-        (self.storage, self.head, self.tail) = (storage.into(), 0, self.len());
-    }
-
-    /// Removes up to `count` words, but none past a TLAST. Returns their places in the storage,
-    /// and whether they end with TLAST.
-    pub fn pop(&mut self, count: usize) -> (Range<usize>, bool) {
-        let start = self.head;
-        self.head += count.min(self.packet_len().unwrap_or(self.len()));
-        (start..self.head, self.ends.pop_front_if(|end| *end == self.head).is_some())
+    fn grow(&mut self, words: usize) {
+        let mut storage = vec![Word::default(); words.next_power_of_two()];
+        for count in self.head..self.tail {
+            let place = count % storage.len();
+            storage[place] = self.storage[count % self.storage.len()];
+        }
+        self.storage = storage.into();
     }
 
     /// Takes the storage out, so that popped words can be read while other queues are pushed to.
@@ -73,13 +80,30 @@ impl Fifo {
         self.storage = storage;
     }
 
-    /// Removes up to `count` words.
-    pub fn discard(&mut self, count: usize) {
+    /// Removes some of the first `count` words, and none past a TLAST, from the lent `storage`.
+    /// Returns them, and whether they end with TLAST.
+    pub fn pop<'a>(&mut self, storage: &'a [Word], count: usize) -> (&'a [Word], bool) {
+        let count = count.min(self.packet_len().unwrap_or(self.len()));
+        let places = stretch(storage, self.head..self.head + count);
+        self.head += places.len();
+        (&storage[places], self.ends.pop_front_if(|end| *end == self.head).is_some())
+    }
+
+    /// Removes up to `count` words, and returns whether any had TLAST.
+    pub fn discard(&mut self, count: usize) -> bool {
         self.head += count.min(self.len());
-        self.ends.retain(|&end| end > self.head);
+        let ended = self.ends.partition_point(|&end| end <= self.head);
+        self.ends.drain(..ended);
+        ended > 0
     }
 
     pub fn front(&self) -> Option<Word> {
-        self.storage[self.head..self.tail].first().copied()
+        (!self.is_empty()).then(|| self.storage[self.head % self.storage.len()])
     }
+}
+
+/// The places of the first of the words with these counts, as far as the end of the ring.
+fn stretch(storage: &[Word], counts: Range<usize>) -> Range<usize> {
+    let start = counts.start & (storage.len() - 1);
+    start..storage.len().min(start + counts.len())
 }

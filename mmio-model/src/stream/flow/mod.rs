@@ -250,7 +250,7 @@ impl Flows {
     /// Removes the word that [`Flows::peek`] sees, and returns it with its TLAST.
     pub fn take(&mut self, node: usize, now: Time) -> Option<(u32, bool)> {
         let word = self.peek(node, now)?;
-        Some((word, self.nodes[node].fifo.pop(1).1))
+        Some((word, self.nodes[node].fifo.discard(1)))
     }
 
     /// Whether a node has an open supply or demand and passes no word for it at `now`.

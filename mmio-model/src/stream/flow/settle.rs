@@ -47,11 +47,15 @@ impl Flows {
         inlet.supply.words -= due;
         inlet.sent += due;
         let last = inlet.supply.ends_packet && inlet.supply.words == 0;
-        while due > 0 {
-            let words = &mut chunk[..due.min(CHUNK_WORDS as u64) as usize];
+        while due > 0 && nodes[root].due > 0 {
+            let words = &mut chunk[..nodes[root].due.min(CHUNK_WORDS as u64) as usize];
             due -= words.len() as u64;
             endpoints.read(owner.index(), words);
-            deliver(nodes, root, words, last && due == 0, endpoints);
+            pass_on(nodes, root, words, last && due == 0, endpoints);
+        }
+        if due > 0 {
+            let fill = |places: &mut [Word]| endpoints.read(owner.index(), places);
+            nodes[root].fifo.push_with(due as usize, last, fill);
         }
         more
     }
@@ -70,8 +74,8 @@ fn drain(nodes: &mut [Node], index: usize, now: Time, endpoints: &mut impl Endpo
         let storage = node.fifo.lend();
         while nodes[index].due > 0 && !nodes[index].fifo.is_empty() {
             let node = &mut nodes[index];
-            let (places, last) = node.fifo.pop(node.due as usize);
-            pass_on(nodes, index, &storage[places], last, endpoints);
+            let (words, last) = node.fifo.pop(&storage, node.due as usize);
+            pass_on(nodes, index, words, last, endpoints);
         }
         nodes[index].fifo.give_back(storage);
     }
