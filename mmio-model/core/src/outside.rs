@@ -19,7 +19,8 @@ pub(crate) trait Outside {
     fn ask(&mut self, request: Request) -> Result<Answer, Self::Interruption>;
 }
 
-fn line_index(address: u32) -> usize {
+#[inline(always)]
+pub(crate) fn line_index(address: u32) -> usize {
     address as usize % DataMemory::BYTES / LINE_BYTES
 }
 

@@ -14,6 +14,7 @@ const WIDEST: usize = 4;
 ///
 /// Offsets are wrapped rather than checked, and the file has room for the widest register at the
 /// highest offset, so that no access needs a branch.
+#[derive(Clone)]
 #[repr(C, align(64))]
 pub(crate) struct RegisterFile {
     units: [W; UNITS + WIDEST],

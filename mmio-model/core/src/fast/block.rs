@@ -3,7 +3,7 @@
 use super::order::Backlog;
 use crate::operation::Operation;
 use crate::place::Place;
-use crate::sequencer::Sequencer;
+use crate::sequencer::{DELAY_SLOTS, LINE_BYTES, Sequencer};
 use crate::step::Step;
 use crate::{Fault, PROGRAM_BYTES};
 
@@ -37,11 +37,33 @@ pub(super) enum Ending {
     Fault(Fault),
 }
 
+/// The pieces of program memory that a block was translated from, with their addresses.
+pub(super) struct Source(Vec<(usize, Box<[u8]>)>);
+
+impl Source {
+    /// All that issuing at `addresses` can have read: a call looks at its delay slots.
+    fn new(program: &[u8; PROGRAM_BYTES], mut addresses: Vec<u32>) -> Self {
+        const REACH: u32 = (1 + DELAY_SLOTS as u32) * LINE_BYTES;
+        addresses.sort_unstable();
+        let piece = |run: &[u32]| {
+            let [start, end] = [run[0], run[run.len() - 1].saturating_add(REACH)]
+                .map(|it| PROGRAM_BYTES.min(it as usize));
+            (start, program[start..end].into())
+        };
+        Self(addresses.chunk_by(|a, b| b - a <= REACH).map(piece).collect())
+    }
+
+    pub fn is_in(&self, program: &[u8; PROGRAM_BYTES]) -> bool {
+        self.0.iter().all(|(start, bytes)| program[*start..].starts_with(bytes))
+    }
+}
+
 pub(super) struct Translation {
     pub steps: Vec<(Step, Origin)>,
     pub bundles: u32,
     pub ending: Ending,
     pub exit: Situation,
+    pub source: Source,
 }
 
 impl Translation {
@@ -79,6 +101,7 @@ impl Situation {
                 break Ending::Question(question.answer);
             }
             if let Some(fault) = self.sequencer.fault(program) {
+                visited.push(self.sequencer.pc());
                 break Ending::Fault(fault);
             }
             let pc = self.sequencer.pc();
@@ -101,7 +124,7 @@ impl Situation {
                 self.backlog.settle_all(&mut sink(&mut steps, bundles));
             }
         };
-        Translation { steps, bundles, ending, exit: self }
+        Translation { steps, bundles, ending, exit: self, source: Source::new(program, visited) }
     }
 }
 
@@ -110,7 +133,6 @@ fn sink(steps: &mut Vec<(Step, Origin)>, bundles: u32) -> impl FnMut(Step) {
     move |step| {
         let bundle = bundles as i16 + step.execution().cycles();
         let origin = Origin { bundle, pc: step.pc };
-        // Without its address, the same step can serve other programs.
-        steps.push((Step { pc: 0, ..step }, origin));
+        steps.push((step, origin));
     }
 }

@@ -7,10 +7,9 @@ use std::sync::{Arc, Mutex};
 use bennu_vector::SimdLevel;
 
 use super::Progress;
-use super::code::{Block, Body, Work, lock, thread};
+use super::code::{Block, lock, thread};
 use super::compile::{Caution, Compiled, Job, Reason};
 use super::thread::{Level, Thread};
-use crate::registers::RegisterFile;
 use crate::{Memories, State};
 
 /// A block is compiled again once an assumption fails in more than one run in this many.
@@ -49,9 +48,9 @@ impl<L> Default for Compilation<L> {
 }
 
 impl<L: Level> Heat<L> {
-    pub fn new(body: &Body<L>) -> Self {
+    pub fn new(block: &Block<L>) -> Self {
         Self {
-            native: lock(&body.compilation.latest).clone(),
+            native: lock(&block.compilation.latest).clone(),
             debt: 0,
             given_up: L::SIMD == SimdLevel::Portable,
         }
@@ -69,7 +68,7 @@ impl<L: Level> Heat<L> {
         memories: &mut Memories,
     ) -> (Progress, u64) {
         if self.native.is_none() && !self.given_up {
-            self.warm(&block.body, state);
+            self.warm(block, state, memories);
         }
         let Some(native) = self.native.as_deref() else { return (Progress::Unstarted, 0) };
         let repeats = if native.repeats {
@@ -91,7 +90,7 @@ impl<L: Level> Heat<L> {
             Some(exit) => {
                 self.debt += if exit.reason == Reason::Memory { 0 } else { RUNS_PER_MISS };
                 if self.debt > state.warm_up {
-                    self.compile(&block.body, exit.reason, &state.registers);
+                    self.compile(block, exit.reason, state, memories);
                 }
                 Progress::At(exit.step)
             }
@@ -101,24 +100,24 @@ impl<L: Level> Heat<L> {
 
     /// Counts a run without compiled code.
     #[inline(never)]
-    fn warm(&mut self, body: &Body<L>, state: &State) {
-        if body.compilation.runs.fetch_add(1, Ordering::Relaxed) >= state.warm_up {
-            self.compile(body, Reason::Memory, &state.registers);
+    fn warm(&mut self, block: &Block<L>, state: &State, memories: &Memories) {
+        if block.compilation.runs.fetch_add(1, Ordering::Relaxed) >= state.warm_up {
+            self.compile(block, Reason::Memory, state, memories);
         }
     }
 
     /// Takes the block's latest code. If that is what this core has, first replaces it with code
     /// that does not assume what has `failed`.
     #[cold]
-    fn compile(&mut self, body: &Body<L>, failed: Reason, file: &RegisterFile) {
-        let mut latest = lock(&body.compilation.latest);
+    fn compile(&mut self, block: &Block<L>, failed: Reason, state: &State, memories: &Memories) {
+        let mut latest = lock(&block.compilation.latest);
         if latest.as_ref().map(Arc::as_ptr) == self.native.as_ref().map(Arc::as_ptr) {
             let mut caution = Caution::default();
             if let Some(native) = &self.native {
                 caution = native.caution.clone();
-                caution.learn(failed, &native.compiled.assumed, file);
+                caution.learn(failed);
             }
-            *latest = Native::new(&body.work, caution, file).map(Arc::new);
+            *latest = Native::new(block, caution, state, memories).map(Arc::new);
         }
         self.native = latest.clone();
         (self.debt, self.given_up) = (0, self.native.is_none());
@@ -126,13 +125,14 @@ impl<L: Level> Heat<L> {
 }
 
 impl<L: Level> Native<L> {
-    fn new(work: &Work, caution: Caution, file: &RegisterFile) -> Option<Self> {
-        let Work { ref steps, repeats_on } = *work;
+    fn new(block: &Block<L>, caution: Caution, state: &State, memories: &Memories) -> Option<Self> {
+        let Block { ref steps, repeats_on, .. } = *block;
         let avx512 = L::SIMD == SimdLevel::Avx512;
-        let job = Job { steps, file, caution: &caution, repeats_on, avx512 };
+        let job = Job { steps, caution: &caution, repeats_on, avx512 };
         let mut called = Vec::new();
-        let compiled =
-            job.compile(&mut |step| called.push_mut(thread(&steps[step..=step])).address())?;
+        let compiled = job.compile(&state.registers, memories, &mut |step| {
+            called.push_mut(thread(&steps[step..=step])).address()
+        })?;
         Some(Self { compiled, caution, repeats: repeats_on.is_some(), _called: called })
     }
 }

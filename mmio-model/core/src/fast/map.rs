@@ -7,7 +7,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::block::{Ending, Situation};
-use super::code::{Block, Code, Library, MAX_BLOCKS};
+use super::code::{Block, Library, MAX_BLOCKS};
 use super::hot::Heat;
 use super::thread::Level;
 use crate::PROGRAM_BYTES;
@@ -37,8 +37,8 @@ pub(super) struct Node<L> {
 
 pub(super) struct Map<L> {
     library: Arc<Library<L>>,
-    /// The translations of what is in program memory, unless that has just changed.
-    code: Option<Arc<Code<L>>>,
+    /// Program memory has been written since the nodes were found.
+    pub program_changed: bool,
     pub nodes: Vec<Node<L>>,
     /// The node of each block, by the block's address.
     node_of: HashMap<usize, NodeId>,
@@ -52,17 +52,13 @@ impl<L: Level> Map<L> {
     pub fn new(library: Arc<Library<L>>) -> Self {
         Self {
             library,
-            code: None,
+            program_changed: false,
             nodes: Vec::new(),
             node_of: HashMap::default(),
             successors: HashMap::default(),
             stepping: false,
             new_loop_end: None,
         }
-    }
-
-    pub fn program_changed(&mut self) {
-        self.code = None;
     }
 
     #[inline(always)]
@@ -73,7 +69,7 @@ impl<L: Level> Map<L> {
     /// Whether something that blocks are translated for has changed since `node` was.
     #[inline(always)]
     pub fn is_stale(&self, node: NodeId) -> bool {
-        self.code.is_none()
+        self.program_changed
             || self.new_loop_end.is_some()
             || self.node(node).stepping != self.stepping
     }
@@ -85,13 +81,12 @@ impl<L: Level> Map<L> {
         if let Some(loop_end) = self.new_loop_end.take() {
             situation.sequencer.set_loop_end(loop_end);
         }
-        if self.code.is_none() || self.is_full() {
+        if std::mem::take(&mut self.program_changed) || self.is_full() {
             self.nodes.clear();
             self.node_of.clear();
             self.successors.clear();
         }
-        let code = self.code.get_or_insert_with(|| self.library.code(program));
-        let block = self.library.block(code, situation);
+        let block = self.library.block(program, situation);
         *self.node_of.entry(Arc::as_ptr(&block).addr()).or_insert_with(|| {
             self.nodes.push(Node::new(block));
             self.nodes.len() as NodeId - 1
@@ -140,11 +135,11 @@ impl<L: Level> Node<L> {
     fn new(block: Arc<Block<L>>) -> Self {
         let decider = if let Ending::Question(place) = block.ending { place } else { Place::ZERO };
         Self {
-            heat: Heat::new(&block.body),
+            heat: Heat::new(&block),
             bundles: block.bundles as u8,
             lag: block.entry.backlog.lag() as u8,
             pc: block.entry.sequencer.pc(),
-            only_reads: block.body.work.only_reads(),
+            only_reads: block.only_reads(),
             stepping: block.entry.stepping,
             faults: matches!(block.ending, Ending::Fault(_)),
             decider: decider.offset,

@@ -107,7 +107,7 @@ impl<L: Level> Fast<L> {
         limit: u64,
     ) -> Result<(), Stop> {
         let Node { ref block, bundles, .. } = *self.map.node(self.node);
-        let thread = &block.body.thread;
+        let thread = &block.thread;
         // With no memory lent, every access interrupts the thread and is checked against the limit.
         let careful = self.clock + u64::from(bundles) > limit;
         loop {
@@ -212,7 +212,7 @@ impl<L: Level> Pipeline for Fast<L> {
     }
 
     fn program_changed(&mut self) {
-        self.map.program_changed();
+        self.map.program_changed = true;
         self.spin.restart(self.clock);
     }
 

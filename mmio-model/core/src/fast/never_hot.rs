@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use super::Progress;
-use super::code::{Block, Body};
+use super::code::Block;
 use crate::{Memories, State};
 
 pub(super) type Compilation<L> = PhantomData<L>;
@@ -11,7 +11,7 @@ pub(super) type Compilation<L> = PhantomData<L>;
 pub(super) struct Heat<L>(PhantomData<L>);
 
 impl<L> Heat<L> {
-    pub fn new(_: &Body<L>) -> Self {
+    pub fn new(_: &Block<L>) -> Self {
         Self(PhantomData)
     }
 

@@ -43,8 +43,9 @@ impl Compiler<'_> {
         let (signed, saturation) = (self.flag(2)?, Saturation::from_bits(self.mode(3)?));
         let rounding = Rounding::from_bits(self.mode(4)?);
         let (least, greatest) = saturation.range(narrow, signed);
-        let raised = self.job.file.scalar(self.output(1).offset) == 1
-            && self.mode_at(self.output(1)) == Some(1);
+        // Once the flag is up it mostly stays up, and then overflow need not be looked for.
+        let raised =
+            self.forecasts[self.index].flags == 1 && self.assume(self.output(1), 1) == Some(1);
 
         let last = u16::from(from.bytes / 64) - 1;
         let halves = [0, last].map(|index| {

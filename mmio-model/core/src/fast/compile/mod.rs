@@ -15,13 +15,16 @@ mod lanes;
 mod mac;
 mod memory;
 mod permute;
+mod rehearsal;
 mod scalar;
 mod state;
 
 use bennu_native::{Code, Executable, Program, Span, Value};
 
 use self::memory::Regions;
+use self::rehearsal::{Forecast, rehearse};
 use self::state::Contents;
+use crate::Memories;
 use crate::operation::Operation;
 use crate::place::Place;
 use crate::registers::RegisterFile;
@@ -66,16 +69,11 @@ pub(super) struct Exit {
 }
 
 impl Caution {
-    /// Stops assuming what has failed. When one register has changed, so may others that the code
-    /// had `assumed`.
-    pub fn learn(&mut self, reason: Reason, assumed: &[(Place, u32)], file: &RegisterFile) {
+    /// Stops assuming what has failed.
+    pub fn learn(&mut self, reason: Reason) {
         match reason {
             Reason::Request | Reason::Memory => {}
-            Reason::Changed(place) => {
-                let others =
-                    assumed.iter().filter(|&&(place, value)| file.scalar(place.offset) != value);
-                self.changing.extend(others.map(|&(place, _)| place).chain([place]));
-            }
+            Reason::Changed(place) => self.changing.push(place),
             Reason::Floats(Floats::SmallIntegers) => {
                 self.floats = self.floats.max(Floats::Moderate)
             }
@@ -87,8 +85,6 @@ impl Caution {
 /// A block to compile.
 pub(super) struct Job<'a> {
     pub steps: &'a [Step],
-    /// The registers at the start of a typical run.
-    pub file: &'a RegisterFile,
     pub caution: &'a Caution,
     /// The block follows itself if this place then holds this value.
     pub repeats_on: Option<(Place, u32)>,
@@ -98,17 +94,23 @@ pub(super) struct Job<'a> {
 pub(super) struct Compiled {
     pub code: Executable,
     pub exits: Vec<Exit>,
-    pub assumed: Vec<(Place, u32)>,
 }
 
 impl Job<'_> {
-    /// `handler` gives the address at which the handler for a step's index is stored.
-    pub fn compile(&self, handler: &mut dyn FnMut(usize) -> usize) -> Option<Compiled> {
+    /// Compiles it for runs like one from `file` and `memories`. `handler` gives the address at
+    /// which the handler for a step's index is stored.
+    pub fn compile(
+        &self,
+        file: &RegisterFile,
+        memories: &Memories,
+        handler: &mut dyn FnMut(usize) -> usize,
+    ) -> Option<Compiled> {
+        let forecasts = rehearse(self.steps, file, memories);
         // A first pass finds how far each pointer's accesses reach, so the second checks each once.
-        let regions = Compiler::new(self, Regions::default()).run(&mut |_| 0).regions;
-        let Compiler { program, exits, assumed, .. } =
-            Compiler::new(self, regions.surveyed()).run(handler);
-        Some(Compiled { code: program.compile(exits.len() as u32, self.avx512)?, exits, assumed })
+        let regions = Compiler::new(self, &forecasts, Regions::default()).run(&mut |_| 0).regions;
+        let Compiler { program, exits, .. } =
+            Compiler::new(self, &forecasts, regions.surveyed()).run(handler);
+        Some(Compiled { code: program.compile(exits.len() as u32, self.avx512)?, exits })
     }
 }
 
@@ -116,11 +118,11 @@ impl Job<'_> {
 /// cover the step.
 struct Compiler<'a> {
     job: &'a Job<'a>,
+    forecasts: &'a [Forecast],
     program: Program,
     contents: Contents,
     regions: Regions,
     exits: Vec<Exit>,
-    assumed: Vec<(Place, u32)>,
     /// Pairs of masks that the code has found clear.
     proven: Vec<[Value; 2]>,
     /// The step being compiled.
@@ -128,15 +130,15 @@ struct Compiler<'a> {
 }
 
 impl<'a> Compiler<'a> {
-    fn new(job: &'a Job<'a>, regions: Regions) -> Self {
+    fn new(job: &'a Job<'a>, forecasts: &'a [Forecast], regions: Regions) -> Self {
         let (program, contents) = (Program::default(), Contents::default());
         Self {
             job,
+            forecasts,
             program,
             contents,
             regions,
             exits: Vec::new(),
-            assumed: Vec::new(),
             proven: Vec::new(),
             index: 0,
         }

@@ -135,24 +135,22 @@ impl Compiler<'_> {
         self.program.compare(Code::Cmp_rm32_imm32, value.into(), immediate(operand))
     }
 
-    /// The value of an input that is constant, or that the code can assume to be as it is now.
+    /// The value of an input that is constant, or that the code can assume to be as forecast.
     pub(super) fn mode(&mut self, input: usize) -> Option<u32> {
-        self.mode_at(self.input(input))
+        self.assume(self.input(input), self.forecasts[self.index].inputs[input])
     }
 
-    pub(super) fn mode_at(&mut self, place: Place) -> Option<u32> {
+    /// The value of `place` if it is constant; or `value`, with a check, if it is not known to change.
+    pub(super) fn assume(&mut self, place: Place, value: u32) -> Option<u32> {
         if let Some(constant) = self.sum_at(place).as_constant() {
             return Some(constant);
         }
-        let written = self.contents.written.iter().any(|other| other.overlaps(place));
-        if written || self.job.caution.changing.contains(&place) {
+        if self.job.caution.changing.contains(&place) {
             return None;
         }
-        let value = self.job.file.scalar(place.offset);
-        let actual = self.program.read(Class::Word, place.offset);
+        let actual = self.word_at(place);
         let flags = self.compare_with(actual, value);
         self.leave_if(Code::Jne_rel32_64, flags, Reason::Changed(place));
-        self.assumed.push((place, value));
         self.contents.known.push((place, Content::Scalar(Sum::constant(value))));
         Some(value)
     }
