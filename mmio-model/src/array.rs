@@ -6,7 +6,7 @@ use bennu_core::{Engine, Executor, SimdLevel};
 use bennu_regs::{Channel, Geometry, Register, TileCoord};
 
 use crate::agenda::{Actor, Agenda, Role, Time};
-use crate::cores::CoreUnit;
+use crate::cores::{CoreUnit, Crew};
 use crate::dma::{Claims, DmaChannel};
 use crate::events::EventUnit;
 use crate::memory::{HostMemory, TileMemories};
@@ -71,6 +71,8 @@ pub struct Array {
     /// In the order of [`Geometry::tiles`], as are the parts below.
     pub(crate) tiles: Vec<Tile>,
     pub(crate) cores: Vec<CoreUnit>,
+    /// The other host threads, once there has been work for them.
+    pub(crate) crew: Option<Crew>,
     pub(crate) channels: Vec<DmaChannel>,
     pub(crate) units: Vec<EventUnit>,
     pub(crate) memories: TileMemories,
@@ -118,6 +120,7 @@ impl Array {
             stirred_at: vec![0; geometry.columns.into()],
             tiles,
             cores,
+            crew: None,
             channels,
             units,
         };

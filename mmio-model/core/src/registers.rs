@@ -2,6 +2,7 @@
 
 use bennu_isa::Register;
 use bennu_vector::{Decompressor, W};
+use zerocopy::IntoBytes;
 
 use crate::place::{FILE_BYTES, Place, UNIT_BYTES};
 
@@ -63,17 +64,16 @@ impl RegisterFile {
         (place.offset..place.end()).step_by(4).nth(word)
     }
 
-    /// The `N` bytes at `offset`, which is a multiple of `N`. `N` divides a unit.
+    /// The `N` bytes at `offset`.
     #[inline(always)]
     pub fn part<const N: usize>(&self, offset: u16) -> [u8; N] {
-        let offset = usize::from(offset);
-        self.units[offset / UNIT % UNITS].0.as_chunks().0[offset % UNIT / N]
+        let bytes = &self.units.as_bytes()[usize::from(offset % FILE_BYTES)..];
+        *bytes.first_chunk().expect("there is room past the highest offset")
     }
 
     #[inline(always)]
     pub fn set_part<const N: usize>(&mut self, offset: u16, bytes: [u8; N]) {
-        let offset = usize::from(offset);
-        self.units[offset / UNIT % UNITS].0.as_chunks_mut().0[offset % UNIT / N] = bytes;
+        self.units.as_mut_bytes()[usize::from(offset % FILE_BYTES)..][..N].copy_from_slice(&bytes);
     }
 
     #[inline(always)]

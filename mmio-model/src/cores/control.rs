@@ -342,6 +342,7 @@ impl Array {
     pub(crate) fn reset_core_module(&mut self, index: usize) {
         self.reset_core(index);
         self.cores[index].core.wipe();
+        self.cores[index].shares_memory = false;
         self.cores[index].controls = Controls::default();
         self.agenda.cancel(Actor::new(Role::Core, index));
     }

@@ -1,6 +1,8 @@
 //! The cores, as the array sees them: when they run, what they ask for, and how they are controlled.
 
+mod company;
 mod control;
+mod crew;
 mod file;
 mod requests;
 mod run;
@@ -12,6 +14,7 @@ use bennu_regs::{Port, Side, TileCoord, TileKind};
 
 pub(crate) use self::control::Action;
 use self::control::Controls;
+pub(crate) use self::crew::Crew;
 use self::run::SpinWatch;
 use crate::agenda::Time;
 use crate::locks::LockRequest;
@@ -46,6 +49,9 @@ pub(crate) struct CoreUnit {
     withdrawals: u32,
     controls: Controls,
     spin: SpinWatch,
+    /// It has used a neighbour's memory, or a neighbour has used its own. Only several host threads
+    /// keep track of this.
+    shares_memory: bool,
     pub stream_in: usize,
     pub stream_out: usize,
     /// What it has written to the cascade, and when each word arrives.
@@ -64,6 +70,7 @@ impl CoreUnit {
             withdrawals: 0,
             controls: Controls::default(),
             spin: SpinWatch::default(),
+            shares_memory: false,
             stream_in: Socket::exit(tile, TileKind::Compute, Port::Core).expect(port),
             stream_out: Socket::entry(tile, TileKind::Compute, Port::Core).expect(port),
             cascade: VecDeque::new(),

@@ -24,6 +24,18 @@ impl CoreUnit {
     pub fn has_spun_since(&self, time: Time) -> bool {
         self.spin.began[0].is_some_and(|began| began > time)
     }
+
+    /// Runs the core until it stops, at `limit` at the latest. Returns whether that may have ended
+    /// another core's spin.
+    #[inline]
+    pub(super) fn issue(&mut self, memories: Memories, limit: Time) -> bool {
+        let (began, before) = (self.time, self.core.bundles());
+        let stop = self.stop.insert(self.core.run(memories, before + (limit - began)));
+        let issued = self.core.bundles() - before;
+        self.time += issued;
+        self.controls.count_steps(issued);
+        self.spin.watch(stop, began, before + issued)
+    }
 }
 
 impl SpinWatch {
@@ -59,6 +71,7 @@ impl Array {
             return;
         }
         self.cores[index].time = now;
+        let was_cut_off = matches!(self.cores[index].stop, Some(Stop::Limit));
         match self.cores[index].stop.take() {
             Some(stop) if !self.serve(index, &stop, host) => {
                 self.cores[index].stop = Some(stop);
@@ -76,25 +89,21 @@ impl Array {
         let in_step = stepping || self.options.executor == Executor::Reference;
         let limit = self.horizon.min(now + if in_step { 1 } else { RUN_AHEAD });
         if self.cores[index].time < limit {
-            self.issue_bundles(index, limit);
+            if self.options.threads > 1 && !in_step && !self.cores[index].shares_memory {
+                self.issue_in_company(index, limit, was_cut_off);
+            } else {
+                self.issue_alone(index, limit);
+            }
         }
         self.agenda.wake_at(self.cores[index].time, actor);
     }
 
-    /// Runs a core until it stops, at `limit` at the latest. This touches only the core and the
-    /// data memories around it.
-    fn issue_bundles(&mut self, index: usize, limit: Time) {
+    /// Runs one core, with all the memories that it can reach.
+    fn issue_alone(&mut self, index: usize, limit: Time) {
         let unit = &mut self.cores[index];
         let open = self.tiles[unit.tile].open_neighbours.map(|tile| tile.is_some());
         let rows = self.geometry.compute_rows.into();
-        let memories = lend(&mut self.memories.data, index, rows, open);
-        let (began, before) = (unit.time, unit.core.bundles());
-        let stop = unit.stop.insert(unit.core.run(memories, before + (limit - began)));
-        let stirs = unit.spin.watch(stop, began, unit.core.bundles());
-        let issued = unit.core.bundles() - before;
-        unit.time += issued;
-        unit.controls.count_steps(issued);
-        if stirs {
+        if unit.issue(lend(&mut self.memories.data, index, rows, open), limit) {
             self.stir(self.cores[index].tile);
         }
     }

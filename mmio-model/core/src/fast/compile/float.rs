@@ -10,6 +10,7 @@ use bennu_vector::float_limits::{
 use bennu_vector::{FloatShape, Geometry, MacControl, MacOp, Width as Lane};
 
 use super::lanes::{ADD, AND, COMPARE_UNSIGNED, OR, Predicate, SUB, XOR};
+use super::mac::Configuration;
 use super::{Compiler, Floats, Reason};
 
 const BF16: Lane = Lane::Bits16;
@@ -22,10 +23,10 @@ const LARGER_MAGNITUDE: i32 = 0b1011;
 
 impl Compiler<'_> {
     pub(super) fn float_mac(&mut self, op: MacOp) -> Option<()> {
-        let word = self.mode(4)?;
+        let Configuration { word, kept } = self.configuration(4)?;
         let (control, shape) = (op.control(word), FloatShape::decode(word));
         let addends =
-            self.float_addends(op, control, 5).filter(|_| control.negated_slots() == 0)?;
+            self.float_addends(op, control, kept, 5).filter(|_| control.negated_slots() == 0)?;
         let (a, b) = (self.vector(2), self.vector(3));
         let factors = [self.negated_if(control.negates_product(), BF16, a), b];
         let exact =
@@ -44,15 +45,22 @@ impl Compiler<'_> {
     }
 
     pub(super) fn float_accumulate(&mut self, op: MacOp) -> Option<()> {
-        let control = op.control(self.mode(2)?);
-        let addends = self.float_addends(op, control, 3)?;
+        let Configuration { word, kept } = self.configuration(2)?;
+        let control = op.control(word);
+        let addends = self.float_addends(op, control, kept, 3)?;
         let result = self.aligned_sum(&[], &addends);
         self.set_vectors(self.output(0), &[result]);
         Some(())
     }
 
     /// The accumulator inputs with their signs, unless the flags in input `mask` are wanted.
-    fn float_addends(&mut self, op: MacOp, control: MacControl, mask: usize) -> Option<Vec<Value>> {
+    fn float_addends(
+        &mut self,
+        op: MacOp,
+        control: MacControl,
+        kept: Option<Value>,
+        mask: usize,
+    ) -> Option<Vec<Value>> {
         if self.job.caution.floats == Floats::Any
             || control.first_shift() != 0
             || self.mode(mask)? != 0
@@ -65,7 +73,7 @@ impl Compiler<'_> {
         ];
         let used = inputs.into_iter().enumerate().filter(|(_, (used, _))| *used);
         let signed = used.map(|(input, (_, negated))| {
-            let addend = self.vector(input);
+            let addend = if input == 0 { self.first_addend(0, kept) } else { self.vector(1) };
             self.negated_if(negated, FP32, addend)
         });
         Some(signed.collect())

@@ -6,8 +6,8 @@
 use bennu_native::{Class, Code, Value};
 use bennu_vector::{Geometry, MacControl, MacOp, MacShape, Width as Lane};
 
-use super::Compiler;
 use super::lanes::{ADD, SUB, XOR};
+use super::{Compiler, Reason};
 
 /// One factor of a multiplication.
 #[derive(Clone, Copy)]
@@ -18,9 +18,47 @@ struct Factor {
     is_b: bool,
 }
 
+/// The bit of a configuration word that leaves `acc1` out.
+const ZERO_FIRST: u32 = 1;
+
+/// What is known of a configuration word.
+pub(super) struct Configuration {
+    pub word: u32,
+    /// The lanes of `acc1` that count, all or none, if only the running code knows.
+    pub kept: Option<Value>,
+}
+
 impl Compiler<'_> {
+    /// Kernels often clear their sums on a first pass with a word that is otherwise the same, so a
+    /// word that has changed once is still assumed, but for that bit.
+    pub(super) fn configuration(&mut self, input: usize) -> Option<Configuration> {
+        if let Some(word) = self.mode(input) {
+            return Some(Configuration { word, kept: None });
+        }
+        let place = self.input(input);
+        if self.job.caution.changing.iter().filter(|&&other| other == place).count() > 1 {
+            return None;
+        }
+        let (word, actual) =
+            (self.forecasts[self.index].inputs[input] & !ZERO_FIRST, self.word(input));
+        let others = self.with_immediate(Code::And_rm32_imm32, actual, !ZERO_FIRST);
+        let flags = self.compare_with(others, word);
+        self.leave_if(Code::Jne_rel32_64, flags, Reason::Changed(place));
+        let zeroes = self.with_immediate(Code::And_rm32_imm32, actual, ZERO_FIRST);
+        let lanes = self.plus(zeroes, u32::MAX);
+        let kept = self.program.compute(Class::Mask, Code::VEX_Kmovq_kr_r64, &[lanes.into()]);
+        Some(Configuration { word, kept: Some(kept) })
+    }
+
+    /// The `half`th 512 bits of `acc1`.
+    pub(super) fn first_addend(&mut self, half: u16, kept: Option<Value>) -> Value {
+        let (first, copy) =
+            (self.vector_at(self.input(0), half), Code::EVEX_Vmovdqu32_zmm_k1z_zmmm512);
+        kept.map_or(first, |kept| self.program.masked(copy, false, &[first.into()], kept, true))
+    }
+
     pub(super) fn mac(&mut self, op: MacOp) -> Option<()> {
-        let word = self.mode(4)?;
+        let Configuration { word, kept } = self.configuration(4)?;
         let (control, geometry) = (op.control(word), MacShape::decode(word).geometry()?);
         let unsigned_words = geometry.a == Lane::Bits32 && !control.a_signed();
         if control.negated_slots() != 0 || geometry.b == Lane::Bits4 || unsigned_words {
@@ -39,7 +77,7 @@ impl Compiler<'_> {
             is_b: true,
         };
         let lane = control.accumulator_width();
-        let addends = self.addends(op, control);
+        let addends = self.addends(op, control, kept);
 
         // Products go straight onto the addends unless they are to be taken off.
         let zero = self.splat(lane, 0);
@@ -58,19 +96,19 @@ impl Compiler<'_> {
     }
 
     pub(super) fn accumulate(&mut self, op: MacOp) -> Option<()> {
-        let control = op.control(self.mode(2)?);
-        let sums = self.addends(op, control);
+        let Configuration { word, kept } = self.configuration(2)?;
+        let sums = self.addends(op, op.control(word), kept);
         self.set_vectors(self.output(0), &sums);
         Some(())
     }
 
     /// The sum of the accumulator inputs, with their shift and signs.
-    fn addends(&mut self, op: MacOp, control: MacControl) -> [Value; 2] {
+    fn addends(&mut self, op: MacOp, control: MacControl, kept: Option<Value>) -> [Value; 2] {
         let lane = control.accumulator_width();
         [0, 1].map(|half| {
             let mut sum = self.splat(lane, 0);
             if !control.zeroes_first() {
-                let first = self.vector_at(self.input(0), half);
+                let first = self.first_addend(half, kept);
                 let first = self.shift_left(lane, first, control.first_shift());
                 sum = if control.negates_first() {
                     self.apply(SUB.of(lane), sum, first)

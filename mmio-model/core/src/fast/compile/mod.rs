@@ -33,7 +33,7 @@ use crate::step::Step;
 /// What the code may not take for granted.
 #[derive(Clone, Default)]
 pub(super) struct Caution {
-    /// Registers that do not keep their values from one run to the next.
+    /// Registers that have not kept their values, once for each time that the code relied on it.
     changing: Vec<Place>,
     floats: Floats,
 }

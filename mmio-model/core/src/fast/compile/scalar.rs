@@ -36,12 +36,13 @@ impl Compiler<'_> {
                 self.set_scalar(self.output(1), count.into());
                 answer.into()
             }
+            Scalar::DivideStep => {
+                self.divide_step();
+                return Some(());
+            }
             Scalar::Walk2 => self.walk(1),
             Scalar::Walk3 => self.walk(2),
-            Scalar::Raise
-            | Scalar::DivideStep
-            | Scalar::PacketHeader
-            | Scalar::ControlHeader { .. } => return None,
+            Scalar::Raise | Scalar::PacketHeader | Scalar::ControlHeader { .. } => return None,
         };
         self.set_scalar(self.output(0), result);
         Some(())
@@ -177,6 +178,21 @@ impl Compiler<'_> {
         };
         self.set_scalar(self.output(1), carry.into());
         Some(result)
+    }
+
+    fn divide_step(&mut self) {
+        let [quotient, remainder, divisor] = [0, 1, 2].map(|input| self.word(input));
+        let args = [remainder.into(), quotient.into(), Arg::Immediate(1)];
+        let remainder = self.program.update(Class::Word, Code::Shld_rm32_r32_imm8, &args);
+        let rest = self.binary(Code::Sub_r32_rm32, remainder, divisor);
+        let doubled = self.with_immediate(Code::Shl_rm32_imm8, quotient, 1);
+        let counted = self.plus(doubled, 1);
+        for (output, [short, enough]) in
+            [[remainder, rest], [doubled, counted]].into_iter().enumerate()
+        {
+            let result = self.choose(IF_BELOW, [remainder, divisor], short, enough);
+            self.set_scalar(self.output(output), result.into());
+        }
     }
 
     /// Sets the counts, and returns the pointer.
