@@ -10,12 +10,14 @@ use bennu_vector::float_limits::{
 use bennu_vector::{FloatShape, Geometry, MacControl, MacOp, Width as Lane};
 
 use super::lanes::{ADD, AND, COMPARE_UNSIGNED, OR, Predicate, SUB, XOR};
-use super::mac::Configuration;
+use super::mac::{Configuration, Factor};
 use super::{Compiler, Floats, Reason};
 
 const BF16: Lane = Lane::Bits16;
 const FP32: Lane = Lane::Bits32;
 const MULTIPLY: Code = EVEX_Vmulps_zmm_k1z_zmm_zmmm512b32_er;
+const TO_INTEGER: Code = EVEX_Vcvtps2dq_zmm_k1z_zmmm512b32_er;
+const TO_FLOAT: Code = EVEX_Vcvtdq2ps_zmm_k1z_zmmm512b32_er;
 const EXPONENT_FIELD: i64 = 0x7f80_0000;
 const FRACTION_BITS: i64 = 23;
 /// Makes `vrangeps` give the larger magnitude, without a sign.
@@ -83,6 +85,11 @@ impl Compiler<'_> {
         if negated { self.apply_with(XOR, lane, value, 1 << (lane.bits() - 1)) } else { value }
     }
 
+    /// The even and the odd bf16 elements of a vector, as fp32.
+    fn elements(&mut self, vector: Value) -> [Value; 2] {
+        [self.shift_left(FP32, vector, 16), self.apply_with(AND, FP32, vector, 0xffff_0000)]
+    }
+
     /// The two factors of each term, as fp32.
     fn terms(&mut self, geometry: &Geometry, [a, b]: [Value; 2]) -> Vec<[Value; 2]> {
         let term = |term| {
@@ -128,9 +135,7 @@ impl Compiler<'_> {
         let fractions = if lane == FP32 {
             fraction(self, value)
         } else {
-            let parts =
-                [self.shift_left(FP32, value, 16), self.apply_with(AND, FP32, value, 0xffff_0000)];
-            let [even, odd] = parts.map(|part| fraction(self, part));
+            let [even, odd] = self.elements(value).map(|part| fraction(self, part));
             self.apply(OR, even, odd)
         };
         let magnitude = self.splat(FP32, i32::MAX.into());
@@ -143,22 +148,29 @@ impl Compiler<'_> {
         self.expect_clear([large, fractional], Floats::SmallIntegers);
     }
 
-    /// When no term is rounded, the host's own multiply-add gives the device's result.
+    /// When no term is rounded, the sum is that of the factors as integers.
     fn exact_sum(
         &mut self,
         geometry: &Geometry,
         factors: [Value; 2],
         addend: Option<Value>,
     ) -> Value {
-        for factor in factors {
+        let [a, b] = factors.map(|factor| {
             self.expect_small_integers(BF16, SMALL_FACTOR_BITS, factor);
-        }
-        // Starting from +0 keeps a sum of negative zeros positive, as the device does.
-        let zero = self.splat(FP32, 0);
-        let sum = self.terms(geometry, factors).into_iter().fold(zero, |sum, [a, b]| {
-            let args = [sum.into(), a.into(), b.into()];
-            self.program.update(Class::Vector, EVEX_Vfmadd231ps_zmm_k1z_zmm_zmmm512b32_er, &args)
+            let [even, odd] = self.elements(factor).map(|part| self.unary(TO_INTEGER, part));
+            let (even, odd) =
+                (self.apply_with(AND, FP32, even, 0xffff), self.shift_left(FP32, odd, 16));
+            self.apply(OR, even, odd)
         });
+        let factors = [(a, false), (b, true)].map(|(vector, is_b)| Factor {
+            vector,
+            element: BF16,
+            signed: true,
+            is_b,
+        });
+        let zero = self.splat(FP32, 0);
+        let sum = self.pair_products(geometry, factors, |lane| lane, 0..geometry.terms, zero);
+        let sum = self.unary(TO_FLOAT, sum);
         let Some(addend) = addend else { return sum };
         self.expect_small_integers(FP32, SMALL_ADDEND_BITS, addend);
         self.apply(EVEX_Vaddps_zmm_k1z_zmm_zmmm512b32_er, sum, addend)
@@ -193,19 +205,11 @@ impl Compiler<'_> {
         let mut total = None;
         for &term in products.iter().chain(addends) {
             let scaled = self.apply(MULTIPLY, term, scale);
-            let units = self.program.compute(
-                Class::Vector,
-                EVEX_Vcvtps2dq_zmm_k1z_zmmm512b32_er,
-                &[scaled.into()],
-            );
+            let units = self.unary(TO_INTEGER, scaled);
             total = Some(total.map_or(units, |total| self.apply(ADD.of(FP32), total, units)));
         }
         let Some(total) = total else { return self.splat(FP32, 0) };
-        let rounded = self.program.compute(
-            Class::Vector,
-            EVEX_Vcvtdq2ps_zmm_k1z_zmmm512b32_er,
-            &[total.into()],
-        );
+        let rounded = self.unary(TO_FLOAT, total);
         self.apply(MULTIPLY, rounded, grid)
     }
 }

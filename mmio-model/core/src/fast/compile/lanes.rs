@@ -70,6 +70,10 @@ impl Compiler<'_> {
         self.program.compute(Class::Vector, code, &[a.into(), b.into()])
     }
 
+    pub(super) fn unary(&mut self, code: Code, a: Value) -> Value {
+        self.program.compute(Class::Vector, code, &[a.into()])
+    }
+
     /// Applies `code` to `a` and a constant in every lane.
     pub(super) fn apply_with(&mut self, code: Code, lane: Lane, a: Value, constant: i64) -> Value {
         let b = self.splat(lane, constant);
@@ -162,7 +166,7 @@ impl Compiler<'_> {
                 } else {
                     EVEX_Vpmovzxbw_zmm_k1z_ymmm256
                 };
-                self.program.compute(Class::Vector, code, &[source.into()])
+                self.unary(code, source)
             }
             Vector::ToFp32 => {
                 let source = self.half(self.input(0));
@@ -183,7 +187,7 @@ impl Compiler<'_> {
 
     fn broadcast(&mut self, lane: Lane, input: usize) -> Option<Value> {
         let value = (lane != Lane::Bits64).then(|| self.word(input))?;
-        Some(self.program.compute(Class::Vector, BROADCAST.of(lane), &[value.into()]))
+        Some(self.unary(BROADCAST.of(lane), value))
     }
 
     fn insert(&mut self, lane: Lane) -> Value {

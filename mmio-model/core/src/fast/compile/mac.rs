@@ -11,11 +11,11 @@ use super::{Compiler, Reason};
 
 /// One factor of a multiplication.
 #[derive(Clone, Copy)]
-struct Factor {
-    vector: Value,
-    element: Lane,
-    signed: bool,
-    is_b: bool,
+pub(super) struct Factor {
+    pub vector: Value,
+    pub element: Lane,
+    pub signed: bool,
+    pub is_b: bool,
 }
 
 /// The bit of a configuration word that leaves `acc1` out.
@@ -208,7 +208,7 @@ impl Compiler<'_> {
     }
 
     /// Adds `terms` to `sum` two at a time, for factors that fit signed 16-bit fields.
-    fn pair_products(
+    pub(super) fn pair_products(
         &mut self,
         geometry: &Geometry,
         factors: [Factor; 2],
