@@ -138,7 +138,12 @@ impl Array {
             return;
         }
         self.stir(tile);
-        self.settle(node, host);
+        if self.channels[index].control.out_of_order {
+            self.settle(node, host);
+        } else {
+            let now = self.now();
+            self.with_mover(host, |flows, mover| flows.settle_for_channel(node, now, mover));
+        }
         let before = self.flows.nodes[node].intake;
         loop {
             match self.step_channel(index, host) {

@@ -168,9 +168,13 @@ impl Array {
             self.withdraw_lock_request(Client::Channel(index), request.tile);
         }
         self.channels[index] = DmaChannel::new(tile, &self.tiles[tile], id);
-        let end = &mut self.flows.nodes[node];
-        let intake = std::mem::take(&mut end.intake) as usize;
-        end.fifo.discard(if id.direction == Direction::S2mm { intake } else { usize::MAX });
+        match id.direction {
+            Direction::S2mm => {
+                let end = &mut self.flows.nodes[node];
+                end.fifo.discard(std::mem::take(&mut end.intake) as usize);
+            }
+            Direction::Mm2s => self.flows.drop_staged(node),
+        }
         self.plan(node);
     }
 

@@ -15,7 +15,22 @@ pub(crate) struct Fifo {
     tail: usize,
     /// For each word that has TLAST, the count of words pushed with it.
     ends: VecDeque<usize>,
+    /// How many of the last words pushed are not yet in the storage.
+    promised: usize,
+    /// How many of the last words popped have not yet been read from it.
+    consigned: usize,
 }
+
+/// Copying that a [`Fifo`] has put off.
+pub(crate) enum Debt<'a> {
+    /// Places for the oldest promised words.
+    In(&'a mut [Word]),
+    /// The oldest consigned words.
+    Out(&'a [Word]),
+}
+
+/// The least storage for promised words: enough for a common descriptor to go in one piece.
+const PROMISED_WORDS: usize = 512;
 
 impl Fifo {
     pub fn len(&self) -> usize {
@@ -64,11 +79,60 @@ impl Fifo {
     #[cold]
     fn grow(&mut self, words: usize) {
         let mut storage = vec![Word::default(); words.next_power_of_two()];
-        for count in self.head..self.tail {
+        for count in self.head - self.consigned..self.tail - self.promised {
             let place = count % storage.len();
             storage[place] = self.storage[count % self.storage.len()];
         }
         self.storage = storage.into();
+    }
+
+    /// Appends `count` words that are given later. Until every debt is paid, only counts are good.
+    #[inline]
+    pub fn promise(&mut self, count: usize, last: bool) {
+        if self.is_empty() && self.consigned == 0 {
+            (self.head, self.tail) = (0, 0);
+        }
+        (self.tail, self.promised) = (self.tail + count, self.promised + count);
+        if last {
+            self.ends.push_back(self.tail);
+        }
+    }
+
+    /// Removes `count` words that are read later, and returns whether any had TLAST.
+    #[inline]
+    pub fn consign(&mut self, count: usize) -> bool {
+        self.consigned += count;
+        self.discard(count)
+    }
+
+    /// The next copying that it takes to have all `promised` words given, or all `consigned` read.
+    #[inline]
+    pub fn next_debt(&mut self, promised: bool, consigned: bool) -> Option<Debt<'_>> {
+        let (given, read) = (self.tail - self.promised, self.head - self.consigned);
+        let wanted = if promised { self.tail } else { self.head };
+        let must_read = consigned && self.consigned > 0;
+        if given >= wanted && !must_read {
+            return None;
+        }
+        if self.storage.len() < self.len().max(PROMISED_WORDS) {
+            self.grow(self.len().max(PROMISED_WORDS));
+        }
+        let room = read + self.storage.len();
+        if given < wanted.min(room) && !(must_read && wanted > room && read < given) {
+            let places = stretch(&self.storage, given..wanted.min(room));
+            self.promised -= places.len();
+            Some(Debt::In(&mut self.storage[places]))
+        } else {
+            let places = stretch(&self.storage, read..self.head.min(given));
+            self.consigned -= places.len();
+            Some(Debt::Out(&self.storage[places]))
+        }
+    }
+
+    /// Removes the last `count` words.
+    pub fn retract(&mut self, count: usize) {
+        self.tail -= count;
+        self.ends.retain(|&end| end <= self.tail);
     }
 
     /// Takes the storage out, so that popped words can be read while other queues are pushed to.
@@ -90,11 +154,14 @@ impl Fifo {
     }
 
     /// Removes up to `count` words, and returns whether any had TLAST.
+    #[inline]
     pub fn discard(&mut self, count: usize) -> bool {
         self.head += count.min(self.len());
-        let ended = self.ends.partition_point(|&end| end <= self.head);
-        self.ends.drain(..ended);
-        ended > 0
+        let mut ended = false;
+        while self.ends.pop_front_if(|end| *end <= self.head).is_some() {
+            ended = true;
+        }
+        ended
     }
 
     pub fn front(&self) -> Option<Word> {

@@ -81,6 +81,7 @@ impl Array {
         (0..self.tiles.len()).for_each(|tile| self.attach_endpoints(tile));
         self.flows.move_latency_to_the_ends();
         (0..self.tiles.len()).for_each(|tile| self.restore_packet_routes(tile));
+        self.channels.iter().for_each(|channel| self.flows.fuse(channel.node));
         self.flows.plan_all(&mut self.agenda);
     }
 

@@ -9,10 +9,12 @@
 //! ends, by a word that enters an empty FIFO. And a node accepts a word if it has space for it or
 //! has been asked for it.
 
+mod pipe;
 mod settle;
 
 use std::mem;
 
+use self::pipe::Pipe;
 use self::settle::CHUNK_WORDS;
 pub(crate) use self::settle::Endpoints;
 use super::fifo::Fifo;
@@ -86,6 +88,18 @@ pub(crate) struct Inlet {
     /// Words sent since the supply was offered.
     sent: u64,
     burst: Burst,
+    pipe: Option<Pipe>,
+}
+
+impl Inlet {
+    /// Counts the words that are sent before `time`. Returns them, and whether they end with TLAST.
+    #[inline]
+    fn cut(&mut self, time: Time) -> (u64, bool) {
+        let words = self.burst.cut(time);
+        self.supply.words -= words;
+        self.sent += words;
+        (words, self.supply.ends_packet && self.supply.words == 0)
+    }
 }
 
 /// A FIFO, and what empties it.
@@ -125,6 +139,58 @@ pub(crate) struct Node {
     rests_at: Time,
     /// Whether it is among the roots that have words to move.
     listed: bool,
+}
+
+impl Node {
+    /// Sets the goal of a node whose first word with TLAST is number `to_last` of those to come.
+    /// Returns that word's number among all, the queued ones included.
+    #[inline]
+    fn aim(&mut self, to_last: u64) -> u64 {
+        let to_last =
+            self.fifo.packet_len().map_or(self.fifo.len() as u64 + to_last, |it| it as u64);
+        self.goal = match self.demand {
+            _ if self.held => 0,
+            Demand { words, until_last: true, .. } => words.min(to_last),
+            Demand { words, .. } => words,
+        };
+        self.allowed = self.goal;
+        to_last
+    }
+
+    /// How many more words the node accepts.
+    fn room(&self) -> u64 {
+        (self.capacity + self.intake + self.allowed).saturating_sub(self.fifo.len() as u64)
+    }
+
+    /// Plans a node that gets `incoming` words from now on, and returns when it is at rest.
+    #[inline]
+    fn plan(&mut self, incoming: u64, agenda: &mut Agenda) -> Time {
+        let now = agenda.now;
+        let passes_on = !self.outputs.is_empty() && self.goal > 0;
+        if self.fifo.is_empty() && incoming > 0 && !passes_on {
+            self.ready_at = now + self.latency;
+        }
+        let available = self.fifo.len() as u64 + incoming;
+        let words = self.allowed.min(available);
+        self.burst = Burst { start: if passes_on { now } else { self.ready_at.max(now) }, words };
+        if let Some(owner) = self.owner {
+            if words > 0 && words == self.goal {
+                agenda.wake_at(self.burst.end() + self.demand.linger, owner);
+            } else if self.watching && available > 0 && !self.held {
+                agenda.wake_at(self.burst.start, owner);
+            }
+        }
+        if words > 0 { self.burst.end() } else { now }
+    }
+
+    /// Takes `words` off the demand; `last` is whether they end with TLAST.
+    #[inline]
+    fn count_taken(&mut self, words: u64, last: bool) {
+        self.demand.words -= words;
+        if last && self.demand.until_last {
+            (self.demand.words, self.met_last) = (0, true);
+        }
+    }
 }
 
 /// Every node of the array.
@@ -177,7 +243,7 @@ impl Flows {
     /// Takes every tree apart.
     pub fn unlink_all(&mut self) {
         for node in &mut self.nodes {
-            node.feeder = None;
+            (node.feeder, node.inlet.pipe) = (None, None);
             node.outputs.clear();
         }
     }
@@ -264,8 +330,8 @@ impl Flows {
 
     /// Whether a root holds words of its source that its switch has no room for.
     pub fn is_backed_up(&self, root: usize) -> bool {
-        let node = &self.nodes[root];
-        node.burst.words == 0 && node.fifo.len() as u64 > super::routes::SLAVE_DEPTH
+        let passes = self.nodes[root].inlet.pipe.map_or(root, |pipe| pipe.end);
+        self.nodes[passes].burst.words == 0 && self.staged(root) > super::routes::SLAVE_DEPTH
     }
 
     /// The nodes from `node` down that are full and pass nothing on.
@@ -290,10 +356,17 @@ impl Flows {
     /// Works out how the settled tree that holds `node` moves from now on, and sets the wakes.
     pub fn plan(&mut self, node: usize, agenda: &mut Agenda) {
         let root = self.root(node);
-        let Inlet { supply, held, sent, .. } = self.nodes[root].inlet;
-        let mut stepwise = self.stepwise;
+        let Inlet { supply, held, sent, pipe, .. } = self.nodes[root].inlet;
+        let mut stepwise = self.stepwise || self.nodes[root].contended;
         let to_last = if supply.ends_packet && supply.words > 0 { supply.words } else { UNLIMITED };
-        let room = self.room(root, to_last, &mut stepwise);
+        let room = match pipe.map(|pipe| &mut self.nodes[pipe.end]) {
+            Some(end) => {
+                stepwise |= end.contended;
+                end.aim(to_last);
+                end.room()
+            }
+            None => self.room(root, to_last, &mut stepwise),
+        };
         let words = match supply.words {
             _ if held => 0,
             words if words <= room => words,
@@ -310,7 +383,11 @@ impl Flows {
             }
         }
 
-        let end = self.plan_node(root, words, agenda).max(agenda.now + words);
+        let end = match pipe {
+            Some(pipe) => self.nodes[pipe.end].plan(words, agenda),
+            None => self.plan_tree(root, words, agenda),
+        };
+        let end = end.max(agenda.now + words);
         self.nodes[root].rests_at = end;
         if end > agenda.now {
             if !mem::replace(&mut self.nodes[root].listed, true) {
@@ -323,46 +400,23 @@ impl Flows {
         }
     }
 
-    /// How many more words a node accepts, if the first to have TLAST is number `to_last` of them.
+    /// How many more words a tree accepts, if the first to have TLAST is number `to_last` of them.
     fn room(&mut self, index: usize, to_last: u64, contended: &mut bool) -> u64 {
-        let node = &mut self.nodes[index];
-        let queued = node.fifo.len() as u64;
-        let to_last = node.fifo.packet_len().map_or(queued + to_last, |words| words as u64);
-        *contended |= node.contended;
-        node.goal = match node.demand {
-            _ if node.held => 0,
-            Demand { words, until_last: true, .. } => words.min(to_last),
-            Demand { words, .. } => words,
-        };
-        let (mut allowed, depth) = (node.goal, node.capacity + node.intake);
-        for output in 0..node.outputs.len() {
-            allowed = allowed.min(self.room(self.nodes[index].outputs[output], to_last, contended));
+        let to_last = self.nodes[index].aim(to_last);
+        *contended |= self.nodes[index].contended;
+        for output in 0..self.nodes[index].outputs.len() {
+            let room = self.room(self.nodes[index].outputs[output], to_last, contended);
+            self.nodes[index].allowed = self.nodes[index].allowed.min(room);
         }
-        self.nodes[index].allowed = allowed;
-        (depth + allowed).saturating_sub(queued)
+        self.nodes[index].room()
     }
 
-    /// Plans a node that gets `incoming` words from now on. Returns when all below it is at rest.
-    fn plan_node(&mut self, index: usize, incoming: u64, agenda: &mut Agenda) -> Time {
-        let (node, now) = (&mut self.nodes[index], agenda.now);
-        let passes_on = !node.outputs.is_empty() && node.goal > 0;
-        if node.fifo.is_empty() && incoming > 0 && !passes_on {
-            node.ready_at = now + node.latency;
-        }
-        let available = node.fifo.len() as u64 + incoming;
-        let words = node.allowed.min(available);
-        node.burst = Burst { start: if passes_on { now } else { node.ready_at.max(now) }, words };
-        if let Some(owner) = node.owner {
-            if words > 0 && words == node.goal {
-                agenda.wake_at(node.burst.end() + node.demand.linger, owner);
-            } else if node.watching && available > 0 && !node.held {
-                agenda.wake_at(node.burst.start, owner);
-            }
-        }
-
-        let mut end = if words > 0 { node.burst.end() } else { now };
-        for output in 0..node.outputs.len() {
-            end = end.max(self.plan_node(self.nodes[index].outputs[output], words, agenda));
+    /// Plans a tree that gets `incoming` words from now on, and returns when it is at rest.
+    fn plan_tree(&mut self, index: usize, incoming: u64, agenda: &mut Agenda) -> Time {
+        let mut end = self.nodes[index].plan(incoming, agenda);
+        for output in 0..self.nodes[index].outputs.len() {
+            let node = &self.nodes[index];
+            end = end.max(self.plan_tree(node.outputs[output], node.burst.words, agenda));
         }
         end
     }

@@ -35,18 +35,18 @@ impl Flows {
 
     /// Returns whether the tree has more to move.
     fn settle_tree(&mut self, root: usize, now: Time, endpoints: &mut impl Endpoints) -> bool {
-        let Self { nodes, chunk, .. } = self;
-        if !nodes[root].listed {
+        if !self.nodes[root].listed {
             return false;
         }
+        if let Some(pipe) = self.nodes[root].inlet.pipe {
+            return self.settle_pipe(root, pipe, now, endpoints);
+        }
+        let Self { nodes, chunk, .. } = self;
         let more = drain(nodes, root, now, endpoints);
         let inlet = &mut nodes[root].inlet;
-        let mut due = inlet.burst.cut(now);
+        let (mut due, last) = inlet.cut(now);
         let more = more || inlet.burst.words > 0;
         let Some(owner) = inlet.owner else { return more };
-        inlet.supply.words -= due;
-        inlet.sent += due;
-        let last = inlet.supply.ends_packet && inlet.supply.words == 0;
         while due > 0 && nodes[root].due > 0 {
             let words = &mut chunk[..nodes[root].due.min(CHUNK_WORDS as u64) as usize];
             due -= words.len() as u64;
@@ -109,10 +109,7 @@ fn pass_on(
 ) {
     let node = &mut nodes[index];
     node.due -= words.len() as u64;
-    node.demand.words -= words.len() as u64;
-    if last && node.demand.until_last {
-        (node.demand.words, node.met_last) = (0, true);
-    }
+    node.count_taken(words.len() as u64, last);
     match node.owner {
         Some(owner) if owner.role() == Role::Channel => endpoints.write(owner.index(), words),
         _ => {
