@@ -9,4 +9,4 @@ mod source;
 pub use self::cases::{Case, cases};
 pub use self::frame::Size;
 pub use self::reference::{Blend, HueRange, Mode, Pipeline, Threshold};
-pub use self::source::{Application, Riallto, SourceError};
+pub use self::source::{Application, Repository, Riallto, SourceError};

@@ -1,5 +1,6 @@
-//! Register conformance and system tests.
+//! Register conformance, system tests and benchmarks.
 
+pub mod bench;
 pub mod conformance;
 pub mod corpus;
 pub mod fixtures;

@@ -1,4 +1,4 @@
-//! The applications' files, read from a clone of Riallto. They are never copied into this project.
+//! The applications' files, read from clones of their repositories. They are never copied here.
 
 use std::collections::BTreeMap;
 use std::env;
@@ -11,8 +11,8 @@ use bennu_xclbin::ControlFile;
 
 use super::Case;
 
-const CLONE: &str = "AMDResearch+Riallto";
-const COMMIT: &str = "0593d0047c999550a9b2e4b9eba3f5d2e668888d";
+const RIALLTO: Repository =
+    Repository { name: "AMDResearch/Riallto", commit: "0593d0047c999550a9b2e4b9eba3f5d2e668888d" };
 const FOLDER: &str = "npu/lib/applications/binaries";
 
 /// Why an application could not be had.
@@ -20,11 +20,12 @@ const FOLDER: &str = "npu/lib/applications/binaries";
 pub enum SourceError {
     /// There is no clone where `$BENNU_CORPUS` says.
     #[error(
-        "there is no clone of Riallto under $BENNU_CORPUS. To get one:\n\n    \
+        "there is no clone of {0} under $BENNU_CORPUS. To get one:\n\n    \
          export BENNU_CORPUS=~/bennu-corpus\n    \
-         git clone --bare https://github.com/AMDResearch/Riallto \"$BENNU_CORPUS/{CLONE}\""
+         git clone --bare https://github.com/{0} \"$BENNU_CORPUS/{folder}\"",
+        folder = .0.replace('/', "+")
     )]
-    NoClone,
+    NoClone(&'static str),
     /// Git could not be started.
     #[error("cannot run git: {0}")]
     Git(#[from] std::io::Error),
@@ -43,11 +44,43 @@ pub enum SourceError {
     ControlCode(String),
 }
 
+/// A repository on GitHub, at a pinned commit.
+#[derive(Clone, Copy, Debug)]
+pub struct Repository {
+    /// Its owner and name, as `owner/name`.
+    pub name: &'static str,
+    /// The commit whose files are read.
+    pub commit: &'static str,
+}
+
+impl Repository {
+    /// Reads a file from the clone, bare or not, in `$BENNU_CORPUS/owner+name` or in `repo` below that.
+    pub fn read(&self, path: &str) -> Result<Vec<u8>, SourceError> {
+        let clone = self.find()?;
+        let object = format!("{}:{path}", self.commit);
+        let git = Command::new("git")
+            .arg("-C")
+            .arg(&clone)
+            .args(["cat-file", "blob", &object])
+            .output()?;
+        if !git.status.success() {
+            let complaint = String::from_utf8_lossy(&git.stderr).trim().to_owned();
+            return Err(SourceError::Missing { clone, object, complaint });
+        }
+        Ok(git.stdout)
+    }
+
+    fn find(&self) -> Result<PathBuf, SourceError> {
+        let corpus = env::var_os("BENNU_CORPUS").ok_or(SourceError::NoClone(self.name))?;
+        let folder = PathBuf::from(corpus).join(self.name.replace('/', "+"));
+        let clone = [folder.join("repo"), folder].into_iter().find(|path| path.is_dir());
+        clone.ok_or(SourceError::NoClone(self.name))
+    }
+}
+
 /// A clone of AMD's Riallto repository.
 #[derive(Debug)]
-pub struct Riallto {
-    clone: PathBuf,
-}
+pub struct Riallto(Repository);
 
 /// An application's two files, ready to run.
 #[derive(Clone, Debug)]
@@ -59,12 +92,9 @@ pub struct Application {
 }
 
 impl Riallto {
-    /// Finds the clone, bare or not, in `$BENNU_CORPUS/AMDResearch+Riallto` or in `repo` below that.
+    /// Checks that there is a clone where [`Repository::read`] looks for it.
     pub fn find() -> Result<Self, SourceError> {
-        let folder =
-            PathBuf::from(env::var_os("BENNU_CORPUS").ok_or(SourceError::NoClone)?).join(CLONE);
-        let clone = [folder.join("repo"), folder].into_iter().find(|path| path.is_dir());
-        Ok(Self { clone: clone.ok_or(SourceError::NoClone)? })
+        RIALLTO.find().map(|_| Self(RIALLTO))
     }
 
     /// Reads a case's application at the pinned commit, and sets its parameters.
@@ -79,17 +109,7 @@ impl Riallto {
     }
 
     fn read(&self, file: &str) -> Result<Vec<u8>, SourceError> {
-        let object = format!("{COMMIT}:{FOLDER}/{file}");
-        let git = Command::new("git")
-            .arg("-C")
-            .arg(&self.clone)
-            .args(["cat-file", "blob", &object])
-            .output()?;
-        if !git.status.success() {
-            let complaint = String::from_utf8_lossy(&git.stderr).trim().to_owned();
-            return Err(SourceError::Missing { clone: self.clone.clone(), object, complaint });
-        }
-        Ok(git.stdout)
+        self.0.read(&format!("{FOLDER}/{file}"))
     }
 }
 
