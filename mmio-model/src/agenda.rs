@@ -49,18 +49,20 @@ pub(crate) struct Agenda {
     pub now: Time,
     /// Latest first. Few actors are awake at once, so a sorted list beats a heap.
     wakes: Vec<(Time, Actor)>,
-    pending: [Vec<Time>; Actor::ROLES.len()],
+    /// When each actor wakes, by its index and then its role, which keeps the busy ones together.
+    pending: Box<[[Time; Actor::ROLES.len()]]>,
 }
 
 impl Agenda {
     /// An empty agenda for `count(role)` actors in each role.
     pub fn new(count: impl Fn(Role) -> usize) -> Self {
-        let pending = Actor::ROLES.map(|role| vec![NEVER; count(role)]);
+        let most = Actor::ROLES.into_iter().map(count).max().unwrap_or(0);
+        let pending = vec![[NEVER; _]; most].into();
         Self { now: 0, wakes: Vec::new(), pending }
     }
 
     fn pending(&mut self, actor: Actor) -> &mut Time {
-        &mut self.pending[(actor.0 >> u16::BITS) as usize][actor.index()]
+        &mut self.pending[actor.index()][(actor.0 >> u16::BITS) as usize]
     }
 
     /// Wakes `actor` at `time`, in place of any wake that it had.
@@ -98,7 +100,9 @@ impl Agenda {
         let wake = (time, actor);
         let mut place = self.wakes.len();
         self.wakes.push(wake);
-        while place > 0 && self.wakes[place - 1] < wake {
+        let key =
+            |(time, Actor(actor)): (Time, Actor)| u128::from(time) << u64::BITS | u128::from(actor);
+        while place > 0 && key(self.wakes[place - 1]) < key(wake) {
             self.wakes[place] = self.wakes[place - 1];
             place -= 1;
         }

@@ -111,6 +111,7 @@ impl Locks {
 
 impl Array {
     /// Carries out `request` if it can be, and returns whether it was.
+    #[inline]
     pub(crate) fn try_lock(&mut self, request: LockRequest) -> bool {
         let allowed = self.tiles[request.tile].locks.allows(request);
         if allowed {
@@ -123,6 +124,7 @@ impl Array {
     }
 
     /// As [`Array::try_lock`], but a refused request waits, and `client` is told of its grant.
+    #[inline]
     pub(crate) fn request_lock(&mut self, client: Client, request: LockRequest) -> bool {
         let granted = self.try_lock(request);
         if !granted {
@@ -138,6 +140,7 @@ impl Array {
         self.tiles[tile].locks.waiting.retain(|&(waiter, _)| waiter != client);
     }
 
+    #[inline(always)]
     fn apply_lock(&mut self, LockRequest { tile, action, operand }: LockRequest) {
         let LockOperand { lock, value } = operand;
         let (event, change) = match action {
@@ -159,6 +162,7 @@ impl Array {
     }
 
     /// Raises `event` of a watched lock, and brings up to date those that follow its value.
+    #[inline(never)]
     fn show_lock(&mut self, tile: usize, lock: u8, event: Option<LockEvent>) {
         let (locks, unit) = (&self.tiles[tile].locks, self.tiles[tile].dma_unit());
         let Some(watch) = locks.watches.iter().find(|it| it.lock == lock) else { return };
@@ -176,6 +180,7 @@ impl Array {
         }
     }
 
+    #[inline(never)]
     fn serve_lock_waiters(&mut self, tile: usize) {
         loop {
             let locks = &mut self.tiles[tile].locks;

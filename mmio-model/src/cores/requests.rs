@@ -42,8 +42,18 @@ impl Array {
                 return true;
             }
             // A request that waits at a lock is answered from there.
-            _ if matches!(self.cores[index].stall, Some(Stall::Lock(..) | Stall::Fault)) => {
+            _ if matches!(
+                self.cores[index].stall,
+                Some(Stall::Lock(..) | Stall::NoSuchLock(_) | Stall::Fault)
+            ) =>
+            {
                 return false;
+            }
+            &Stop::Request(Request::Acquire { lock, value }) => {
+                return self.serve_lock(index, LockAction::Acquire, lock, value);
+            }
+            &Stop::Request(Request::Release { lock, value }) => {
+                return self.serve_lock(index, LockAction::Release, lock, value);
             }
             Stop::Fault(fault) => Err(self.report_core_fault(index, fault)),
             Stop::Request(request) => {
@@ -78,6 +88,7 @@ impl Array {
         Stall::Fault
     }
 
+    #[inline(never)]
     fn answer(
         &mut self,
         index: usize,
@@ -85,8 +96,9 @@ impl Array {
         host: &mut dyn HostMemory,
     ) -> Result<Answer, Stall> {
         match *request {
-            Request::Acquire { lock, value } => self.lock(index, LockAction::Acquire, lock, value),
-            Request::Release { lock, value } => self.lock(index, LockAction::Release, lock, value),
+            Request::Acquire { .. } | Request::Release { .. } => {
+                unreachable!("locks are served apart")
+            }
             Request::ReadRegister { address } => {
                 self.access_register(index, address, None, host).map(Answer::Word)
             }
@@ -127,28 +139,32 @@ impl Array {
         }
     }
 
-    fn lock(
-        &mut self,
-        index: usize,
-        action: LockAction,
-        lock: u8,
-        value: i32,
-    ) -> Result<Answer, Stall> {
+    /// The commonest request, kept clear of the others' bookkeeping. Returns whether it is granted.
+    fn serve_lock(&mut self, index: usize, action: LockAction, lock: u8, value: i32) -> bool {
         const LOCKS: u8 = TileKind::Compute.locks();
+        let event = match action {
+            LockAction::Acquire => event::INSTR_LOCK_ACQUIRE_REQ,
+            LockAction::Release => event::INSTR_LOCK_RELEASE_REQ,
+        };
+        self.raise_core_event(index, event);
         let window = Window::ALL[usize::from(lock / LOCKS) % Window::ALL.len()];
         let owner = self.beyond(self.cores[index].tile, side_of(window));
         let Some(tile) = owner.filter(|&tile| self.tiles[tile].kind == TileKind::Compute) else {
             self.raise_core_event(index, event::LOCK_ACCESS_TO_UNAVAILABLE);
-            return Err(Stall::NoSuchLock(lock));
+            self.set_stall(index, Some(Stall::NoSuchLock(lock)));
+            return false;
         };
         let operand =
             LockOperand { lock: lock % LOCKS, value: LOCK_VALUE.get_signed(value as u32) as i8 };
         let request = LockRequest { tile, action, operand };
-        if !self.request_lock(Client::Core(index), request) {
-            return Err(Stall::Lock(window, request));
+        let granted = self.request_lock(Client::Core(index), request);
+        if granted {
+            self.cores[index].time += LOCK_LATENCY;
+            self.cores[index].core.answer(Answer::Done);
+        } else {
+            self.set_stall(index, Some(Stall::Lock(window, request)));
         }
-        self.cores[index].time += LOCK_LATENCY;
-        Ok(Answer::Done)
+        granted
     }
 
     /// Tells a core that the request that it left with a lock has been carried out.
@@ -223,6 +239,7 @@ impl Array {
         Some(Answer::Done)
     }
 
+    #[inline]
     pub(super) fn raise_core_event(&mut self, index: usize, event: u8) {
         self.raise(self.tiles[self.cores[index].tile].switch_unit(), event);
     }
@@ -231,8 +248,6 @@ impl Array {
 /// The event of the instruction that makes `request`.
 fn event_of(request: &Request) -> Option<u8> {
     match request {
-        Request::Acquire { .. } => Some(event::INSTR_LOCK_ACQUIRE_REQ),
-        Request::Release { .. } => Some(event::INSTR_LOCK_RELEASE_REQ),
         Request::ReadStream { .. } => Some(event::INSTR_STREAM_GET),
         Request::WriteStream { .. } => Some(event::INSTR_STREAM_PUT),
         Request::ReadCascade => Some(event::INSTR_CASCADE_GET),

@@ -63,6 +63,9 @@ pub(crate) enum Phase {
 
 pub(crate) struct DmaChannel {
     pub tile: usize,
+    /// Its tile's kind and event unit.
+    kind: TileKind,
+    unit: usize,
     pub id: Channel,
     /// Its end of the stream.
     pub node: usize,
@@ -92,6 +95,8 @@ impl DmaChannel {
         });
         Self {
             tile: index,
+            kind: tile.kind,
+            unit: tile.dma_unit(),
             id,
             node: node.expect("every channel has a port"),
             phase: Phase::Idle,
@@ -195,8 +200,7 @@ impl Array {
 
     /// Starts the first task of an idle channel.
     pub(super) fn start_channel(&mut self, index: usize) {
-        let DmaChannel { tile, id, node, .. } = self.channels[index];
-        let kind = self.tiles[tile].kind;
+        let DmaChannel { kind, id, node, .. } = self.channels[index];
         self.begin_task(index);
         let start = self.now() + start_up(kind, id.direction);
         self.agenda.wake_at(start, Actor::new(Role::Channel, index));
@@ -214,7 +218,7 @@ impl Array {
         let channel = &mut self.channels[index];
         let (tile, node, task) = (channel.tile, channel.node, channel.queue.pop_front());
         let receives = task.is_some() && channel.id.direction == Direction::S2mm;
-        self.flows.nodes[node].intake = if receives { intake(self.tiles[tile].kind) } else { 0 };
+        self.flows.nodes[node].intake = if receives { intake(channel.kind) } else { 0 };
         channel.phase = task.map_or(Phase::Idle, |task| Phase::Loading(task.descriptor));
         let Some(task) = task else { return };
         channel.task = task;
@@ -357,7 +361,7 @@ impl Array {
         let channel = &mut self.channels[index];
         let tile = &self.tiles[channel.tile];
         let counts = channel.control.finish_on_tlast == FinishOnTlast::CountsInRegister;
-        if channel.parked.len() >= parking_places(tile.kind)
+        if channel.parked.len() >= parking_places(channel.kind)
             || counts && channel.counts.len() >= COUNT_DEPTH
         {
             return Ok(false);
@@ -395,8 +399,7 @@ impl Array {
         let channel = &mut self.channels[index];
         channel.phase = Phase::Failed;
         channel.errors |= error;
-        let tile = &self.tiles[channel.tile];
-        let (unit, event) = (tile.dma_unit(), tile.kind.dma_error_event(channel.id));
+        let (unit, event) = (channel.unit, channel.kind.dma_error_event(channel.id));
         self.raise(unit, event);
     }
 
@@ -412,22 +415,29 @@ impl Array {
         }
     }
 
+    /// Calls `drive` with the unit and the number of each event that a channel has for `event`.
+    #[inline(always)]
     fn channel_events(
-        &self,
+        &mut self,
         index: usize,
         event: DmaEvent,
-    ) -> impl Iterator<Item = (usize, u8)> + use<> {
-        let DmaChannel { tile, id, event_sets, .. } = self.channels[index];
-        let (kind, unit) = (self.tiles[tile].kind, self.tiles[tile].dma_unit());
-        let sets = (0..2).filter(move |set| event_sets >> set & 1 != 0);
-        sets.map(move |set| (unit, kind.dma_event(event, id.direction, set)))
+        drive: impl Fn(&mut Self, usize, u8),
+    ) {
+        let DmaChannel { kind, unit, id, event_sets, .. } = self.channels[index];
+        for set in [0, 1] {
+            if event_sets >> set & 1 != 0 {
+                drive(self, unit, kind.dma_event(event, id.direction, set));
+            }
+        }
     }
 
+    #[inline]
     fn raise_channel_event(&mut self, index: usize, event: DmaEvent) {
-        self.channel_events(index, event).for_each(|(unit, event)| self.raise(unit, event));
+        self.channel_events(index, event, Self::raise);
     }
 
+    #[inline]
     pub(super) fn hold_channel_event(&mut self, index: usize, event: DmaEvent, on: bool) {
-        self.channel_events(index, event).for_each(|(unit, event)| self.hold(unit, event, on));
+        self.channel_events(index, event, |array, unit, event| array.hold(unit, event, on));
     }
 }

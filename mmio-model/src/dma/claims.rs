@@ -11,15 +11,18 @@ use super::DmaChannel;
 use crate::memory::{Space, TileMemories, WORD_BYTES};
 use crate::{Array, HostMemory};
 
+/// A channel, and the words that it may touch.
+type Claim = (usize, Range<u64>);
+
 /// For the memory tiles together, and then for each compute tile, the transfers under way.
-pub(crate) struct Claims(Vec<Vec<(usize, Range<u64>)>>);
+pub(crate) struct Claims(Vec<Vec<Claim>>);
 
 impl Claims {
     pub fn new(cores: usize) -> Self {
         Self(vec![Vec::new(); 1 + cores])
     }
 
-    fn on(&mut self, space: Space) -> Option<&mut Vec<(usize, Range<u64>)>> {
+    fn on(&mut self, space: Space) -> Option<&mut Vec<Claim>> {
         match space {
             Space::Host(_) => None,
             Space::Shared => self.0.first_mut(),
@@ -58,16 +61,14 @@ impl Array {
     /// Notes the memory of a transfer that starts, and slows it and any that it could race.
     pub(super) fn claim_memory(&mut self, index: usize, host: &mut dyn HostMemory) {
         let (span, space) = (self.channels[index].span(), self.channels[index].transfer.space);
-        let mut place = 0;
-        while let Some((other, theirs)) =
-            self.claims.on(space).and_then(|it| it.get(place)).cloned()
-        {
-            if theirs.start.max(span.start) < theirs.end.min(span.end) {
-                self.slow_if_racing([index, other], host);
-            }
-            place += 1;
+        let Some(claims) = self.claims.on(space) else { return };
+        let overlaps =
+            |(_, theirs): &Claim| theirs.start.max(span.start) < theirs.end.min(span.end);
+        let rivals = if claims.iter().any(overlaps) { claims.clone() } else { Vec::new() };
+        claims.push((index, span.clone()));
+        for (other, _) in rivals.into_iter().filter(overlaps) {
+            self.slow_if_racing([index, other], host);
         }
-        self.claims.on(space).into_iter().for_each(|claims| claims.push((index, span.clone())));
     }
 
     #[inline(never)]
