@@ -1,5 +1,6 @@
 //! The whole stack, through the public API of `bennu`.
 
+mod executors;
 mod failures;
 mod formats;
 mod lifetimes;
