@@ -22,13 +22,24 @@ pub(crate) struct Context {
     pub partition: Partition,
     pub space: Space,
     pub link: Link,
+    pub usage: Usage,
     units: Vec<ComputeUnit, MAX_COMPUTE_UNITS>,
     debug: Region,
-    /// The host address of the overlay that the columns hold.
+    /// The host address of the overlay that the columns hold. With none, they may be another's.
     loaded: Option<u64>,
     /// An error interrupt from the columns, which fails the running or the next command.
     error: Option<ErrorRecord>,
+    /// An execution message that waits for the columns.
+    waiting: Option<Message>,
     job: Option<Job>,
+}
+
+/// What telemetry tells of a context.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Usage {
+    pub requests: u64,
+    pub started: u64,
+    pub switches: u64,
 }
 
 impl Context {
@@ -37,80 +48,104 @@ impl Context {
             partition,
             space: Space { pasid, heap_address: 0, heap_bytes: 0 },
             link: Link::new(partition.bank),
+            usage: Usage::default(),
             units: Vec::new(),
             debug: Region::default(),
             loaded: None,
             error: None,
+            waiting: None,
             job: None,
         }
     }
 
-    pub fn is_busy(&self) -> bool {
+    pub fn id(&self) -> usize {
+        self.partition.bank.into()
+    }
+
+    pub fn is_running(&self) -> bool {
         self.job.is_some()
     }
 
-    /// Remembers an error if it is the first from this context's columns.
-    pub fn note_error(&mut self, error: ErrorRecord) {
-        let own = self.partition.relative(error.tile).map(|tile| ErrorRecord { tile, ..error });
-        self.error = self.error.or(own);
+    /// Whether it has no execution message, running or waiting.
+    pub fn is_idle(&self) -> bool {
+        self.job.is_none() && self.waiting.is_none()
     }
 
-    /// Does a little of the running job, or else takes the next request.
-    pub fn turn(
+    /// Remembers an error if it is the first from this context's overlay.
+    pub fn note_error(&mut self, error: ErrorRecord) {
+        let own = self.loaded.and(self.partition.relative(error.tile));
+        self.error = self.error.or(own.map(|tile| ErrorRecord { tile, ..error }));
+    }
+
+    /// Serves the next request or, if that needs the columns, keeps it. Says whether it served one.
+    pub fn take_request(
         &mut self,
         hardware: &mut Hardware<impl Bus>,
         pending: Pending,
         tokens: &mut Tokens,
         log: &mut Log,
-    ) -> Wait {
-        let mut message = None;
-        if self.job.is_none() {
-            if self.link.flush(hardware, log) {
-                message = self.link.receive(hardware, pending, log);
-            }
-            let Some(message) = &message else { return Wait::Host };
-            if !is_single(message.header.opcode) && !is_chain(message.header.opcode) {
-                let result = self.configure(hardware, tokens, message).map(|()| Response::SUCCESS);
-                self.link.answer(hardware, message.header, result, log);
-                return Wait::Nothing;
-            }
+    ) -> bool {
+        if !self.link.flush(hardware, log) {
+            return false;
         }
-        match self.work(hardware, tokens, message.as_ref()) {
-            Ok(Some(wait)) => return wait,
-            Ok(None) => self.finish(hardware, tokens, log, None),
-            Err(cause) => self.finish(hardware, tokens, log, Some(cause)),
+        let Some(message) = self.link.receive(hardware, pending, log) else { return false };
+        self.usage.requests = self.usage.requests.wrapping_add(1);
+        if is_single(message.header.opcode) || is_chain(message.header.opcode) {
+            self.waiting = Some(message);
+            return false;
+        }
+        let result = self.configure(hardware, tokens, &message).map(|()| Response::SUCCESS);
+        self.link.answer(hardware, message.header, result, log);
+        true
+    }
+
+    /// Makes a job of the message that waits. Nobody else may have anything in the columns.
+    pub fn start(&mut self, hardware: &mut Hardware<impl Bus>, tokens: &mut Tokens, log: &mut Log) {
+        let Some(message) = self.waiting.take() else { return };
+        let (request, partition) = (message.header, self.partition);
+        self.usage.started = self.usage.started.wrapping_add(1);
+        hardware.write_bank(partition.bank, PartitionRegister::Tag, request.id);
+        partition.mark(hardware, Mark::Begin);
+        self.job = Some(Job::new(request, partition.budget(hardware), hardware.now()));
+        let started = self.with_job(hardware, tokens, |job, site| match is_chain(request.opcode) {
+            true => job.start_chain(site, &message),
+            false => job.start_single(site, &message),
+        });
+        if let Some(Err(cause)) = started {
+            self.finish(hardware, tokens, log, Some(cause));
+        }
+    }
+
+    /// Does a little of the running job.
+    pub fn turn(
+        &mut self,
+        hardware: &mut Hardware<impl Bus>,
+        tokens: &mut Tokens,
+        log: &mut Log,
+    ) -> Wait {
+        let outcome = match self.error {
+            Some(error) => Some(Err(Cause::ErrorEvent(error))),
+            None => self.with_job(hardware, tokens, |job, site| job.turn(site)),
+        };
+        match outcome {
+            Some(Ok(Some(wait))) => return wait,
+            Some(Err(cause)) => self.finish(hardware, tokens, log, Some(cause)),
+            _ => self.finish(hardware, tokens, log, None),
         }
         Wait::Nothing
     }
 
-    /// Starts a job for `message`, or continues the one in hand. `None` says that it is done.
-    fn work(
+    fn with_job<B: Bus, T>(
         &mut self,
-        hardware: &mut Hardware<impl Bus>,
+        hardware: &mut Hardware<B>,
         tokens: &mut Tokens,
-        message: Option<&Message>,
-    ) -> Result<Option<Wait>, Cause> {
+        work: impl FnOnce(&mut Job, &mut Site<B>) -> T,
+    ) -> Option<T> {
         let Self { partition, space, debug, .. } = *self;
         let kernels = Kernels { space, units: &self.units };
         let site =
             &mut Site { hardware, tokens, partition, kernels, debug, loaded: &mut self.loaded };
-        let Some(message) = message else {
-            return match (self.error, &mut self.job) {
-                (Some(error), _) => Err(Cause::ErrorEvent(error)),
-                (None, job) => job.as_mut().map_or(Ok(None), |job| job.turn(site)),
-            };
-        };
-        let request = message.header;
-        site.hardware.write_bank(partition.bank, PartitionRegister::Tag, request.id);
-        partition.mark(site.hardware, Mark::Begin);
-        let job = Job::new(request, partition.budget(site.hardware), site.hardware.now());
-        let job = self.job.insert(job);
-        if is_chain(request.opcode) {
-            job.start_chain(site, message)?;
-        } else {
-            job.start_single(site, message)?;
-        }
-        Ok(Some(Wait::Nothing))
+        self.job.as_mut().map(|job| work(job, site))
     }
 
     /// Answers the job's message. A failure empties the columns, so the next command starts afresh.
@@ -138,11 +173,14 @@ impl Context {
         self.link.answer(hardware, request, Ok(response), log);
     }
 
-    fn unload(&mut self, hardware: &mut Hardware<impl Bus>, tokens: &mut Tokens) {
+    /// Clears the columns if they hold this context's overlay, and says whether they did.
+    pub fn unload(&mut self, hardware: &mut Hardware<impl Bus>, tokens: &mut Tokens) -> bool {
         self.error = None;
-        if self.loaded.take().is_some() {
+        let was_loaded = self.loaded.take().is_some();
+        if was_loaded {
             self.partition.control(hardware, tokens, Control::Reset);
         }
+        was_loaded
     }
 
     /// Serves a request that runs no code.

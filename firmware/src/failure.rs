@@ -80,6 +80,9 @@ pub enum Cause {
         /// Whether it was cut short because its cores were in loops that nothing can end.
         spinning: bool,
     },
+    /// The message has spent more than this many cycles on overlays.
+    #[error("overlays take more than {0} cycles to load")]
+    LoadTime(u64),
     /// A tile has stopped.
     #[error("a tile has faulted")]
     Fault(FaultKind),
@@ -142,7 +145,7 @@ impl Cause {
             }
             Self::Fault(FaultKind::Dma) | Self::ErrorEvent(_) => Status::ARRAY_DMA_ERROR,
             Self::Fault(FaultKind::Other) => Status::ARRAY_ACCESS_ERROR,
-            Self::Malformed(Program::Overlay, _) => Status::LOAD_PDI_FAILED,
+            Self::Malformed(Program::Overlay, _) | Self::LoadTime(_) => Status::LOAD_PDI_FAILED,
             Self::Malformed(Program::ControlCode, _)
             | Self::Generation(_)
             | Self::OutsidePartition { .. }

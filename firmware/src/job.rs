@@ -21,6 +21,9 @@ const WATCH_INTERVAL: u64 = 1 << 16;
 /// The most cycles that output gets after the control code's end: 28 µs, the shortest time that a
 /// command has been measured to take on silicon.
 const LINGER: u64 = 28_000;
+/// The most cycles that one message may spend on overlays: enough to fill every memory of the array
+/// twenty times. A small PDI can ask for far more, and would keep shared columns from everyone.
+const LOAD_BUDGET: u64 = 1 << 28;
 
 /// What a job uses of its context.
 pub(crate) struct Site<'a, 'bus, B> {
@@ -47,6 +50,8 @@ pub(crate) struct Job {
     budget: u64,
     /// When the budget runs out. Loading moves it later.
     deadline: u64,
+    /// The cycles taken by the overlays that have been loaded.
+    loading: u64,
     /// When an awaited register may be read again.
     next_read: u64,
     /// When the last control code ended.
@@ -64,6 +69,7 @@ impl Job {
             variables: Variables::default(),
             budget,
             deadline: now.saturating_add(budget),
+            loading: 0,
             next_read: now,
             ended: now,
         }
@@ -95,10 +101,15 @@ impl Job {
             return Err(Cause::Fault(kind));
         }
         if let Some((overlay, began)) = &mut self.overlay {
+            let so_far = site.hardware.now().saturating_sub(*began);
+            if self.loading.saturating_add(so_far) > LOAD_BUDGET {
+                return Err(Cause::LoadTime(LOAD_BUDGET));
+            }
             if let Turn::Ended = overlay.turn(&mut site.machine(&mut self.variables))? {
                 site.hardware.delay_ns(HEAD_START);
                 let loading = site.hardware.now().saturating_sub(*began);
                 self.deadline = self.deadline.saturating_add(loading);
+                self.loading = self.loading.saturating_add(loading);
                 self.overlay = None;
                 site.partition.mark(site.hardware, Mark::Loaded);
             }

@@ -25,6 +25,8 @@ mod link;
 mod management;
 mod memory;
 mod partition;
+mod scheduler;
+mod status;
 mod tokens;
 
 use bennu_abi::mailbox::{Announcement, RingMemory};
@@ -41,6 +43,7 @@ use self::event::Log;
 pub use self::failure::{Cause, Failure, Location, Program};
 use self::link::Link;
 use self::management::Management;
+pub use self::scheduler::{PATIENCE, Scheduler};
 use self::tokens::Tokens;
 
 /// The most contexts that can exist at once. Their ids count from 0.
@@ -72,6 +75,7 @@ pub struct Firmware {
     link: Link,
     management: Management,
     contexts: [Option<Context>; CONTEXTS],
+    scheduler: Scheduler,
     tokens: Tokens,
     log: Log,
 }
@@ -85,6 +89,7 @@ impl Firmware {
             link: Link::new(MANAGEMENT_CHANNEL),
             management: Management::new(),
             contexts: [const { None }; CONTEXTS],
+            scheduler: Scheduler::new(),
             tokens: Tokens::new(),
             log: Log::new(),
         }
@@ -101,16 +106,54 @@ impl Firmware {
         if self.management.is_suspended() {
             return wait;
         }
+        // Everyone's next request is in before the columns that have fallen free are given away.
+        for context in self.contexts.iter_mut().flatten().filter(|context| context.is_idle()) {
+            if context.take_request(hardware, pending, &mut self.tokens, &mut self.log) {
+                wait = Wait::Nothing;
+            }
+            if !context.is_idle() {
+                self.scheduler.request(context.id());
+            }
+        }
+        while let Some(id) = self.scheduler.grant() {
+            self.switch_to(hardware, id);
+            wait = Wait::Nothing;
+        }
         for id in 0..CONTEXTS {
+            if !matches!(self.contexts.get(id), Some(Some(context)) if context.is_running()) {
+                continue;
+            }
             // The turn before may have taken time, in which this context's token can have come.
-            if wait == Wait::Nothing && matches!(self.contexts.get(id), Some(Some(_))) {
+            if wait == Wait::Nothing {
                 self.collect_signals(hardware);
             }
             if let Some(Some(context)) = self.contexts.get_mut(id) {
-                wait = wait.min(context.turn(hardware, pending, &mut self.tokens, &mut self.log));
+                wait = wait.min(context.turn(hardware, &mut self.tokens, &mut self.log));
+                if context.is_idle() {
+                    self.scheduler.release(id);
+                }
             }
         }
         wait
+    }
+
+    /// Clears a context's columns of what others have left in them, and starts its command.
+    fn switch_to(&mut self, hardware: &mut Hardware<impl Bus>, id: usize) {
+        let Some(Some(Context { partition, .. })) = self.contexts.get(id) else { return };
+        let partition = *partition;
+        let mut is_switch = false;
+        for other in self.contexts.iter_mut().flatten() {
+            if other.id() != id && other.partition.overlaps(partition) {
+                is_switch |= other.unload(hardware, &mut self.tokens);
+            }
+        }
+        if let Some(Some(context)) = self.contexts.get_mut(id) {
+            context.usage.switches = context.usage.switches.wrapping_add(is_switch.into());
+            context.start(hardware, &mut self.tokens, &mut self.log);
+            if context.is_idle() {
+                self.scheduler.release(id);
+            }
+        }
     }
 
     /// Takes the oldest event from the log, which keeps the most recent few dozen.

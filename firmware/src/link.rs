@@ -39,6 +39,13 @@ impl Response {
         body.write_to_prefix(&mut response.0).ok();
         response
     }
+
+    fn refusal(opcode: Opcode, status: Status) -> Self {
+        let mut response = Self::SUCCESS;
+        let place = response.0.get_mut(opcode.status_offset()..).unwrap_or_default();
+        status.write_to_prefix(place).ok();
+        response
+    }
 }
 
 /// A channel that serves one request at a time.
@@ -46,11 +53,16 @@ pub(crate) struct Link {
     number: u8,
     /// A response for which the ring has had no room.
     unsent: Option<(u32, Opcode, Response)>,
+    /// Where we left the head of the request ring, which nobody else may move.
+    head: u32,
+    /// Whether requests have been lost to corruption. Later ones would run out of order, so they
+    /// are dropped too.
+    is_halted: bool,
 }
 
 impl Link {
     pub const fn new(number: u8) -> Self {
-        Self { number, unsent: None }
+        Self { number, unsent: None, head: 0, is_halted: false }
     }
 
     /// Empties the rings, and says where they are.
@@ -76,12 +88,26 @@ impl Link {
         }
         let ring = Channel::numbered(self.number).requests;
         let mut body = [0; MAX_BODY_WORDS];
-        let header = ring.receive(memory, &mut body).unwrap_or_else(|error| {
+        let head = memory.load(ring.head);
+        let received = match head == self.head {
+            _ if self.is_halted => Ok(None),
+            true => ring.receive(memory, &mut body),
+            false => Err(RingError::BadPointer { head, tail: memory.load(ring.tail) }),
+        };
+        if let Err(error) = received {
             log.record(Event::CorruptRing { channel: self.number, error });
+            self.is_halted = true;
+        }
+        if self.is_halted {
             ring.discard(memory);
-            None
-        })?;
-        Some(Message { header, body })
+        }
+        self.head = memory.load(ring.head);
+        Some(Message { header: received.ok().flatten()?, body })
+    }
+
+    /// Takes requests again after corruption.
+    pub fn recover(&mut self) {
+        self.is_halted = false;
     }
 
     /// Answers a request with a response, or with the status that refuses it.
@@ -94,7 +120,7 @@ impl Link {
     ) {
         let response = result.unwrap_or_else(|status| {
             log.record(Event::Refused { opcode: request.opcode, status });
-            Response::new(status)
+            Response::refusal(request.opcode, status)
         });
         self.unsent = Some((request.id, request.opcode, response));
         self.flush(memory, log);

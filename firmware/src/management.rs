@@ -8,7 +8,7 @@ use bennu_abi::message::{
     SetRuntimeConfig, Setting, Status, TileInfo,
 };
 use bennu_abi::pci::HEAP_BYTES;
-use bennu_regs::management::{Control, ErrorRecord, Pending};
+use bennu_regs::management::{ErrorRecord, Pending};
 use bennu_regs::{Geometry, TileKind};
 use heapless::Deque;
 use zerocopy::transmute;
@@ -18,6 +18,7 @@ use crate::context::Context;
 use crate::link::{Message, Response};
 use crate::memory::Region;
 use crate::partition::Partition;
+use crate::status::COLUMN_STATUS_BYTES;
 use crate::{Event, Firmware, Wait};
 
 const FIRMWARE_VERSION: FirmwareVersion = {
@@ -46,6 +47,7 @@ pub(crate) struct Management {
     lent: Deque<(Header, Region), 8>,
     /// Errors that have not been reported; the oldest are kept.
     errors: Deque<ErrorRecord, 16>,
+    interrupts: u64,
 }
 
 impl Management {
@@ -60,6 +62,7 @@ impl Management {
             ],
             lent: Deque::new(),
             errors: Deque::new(),
+            interrupts: 0,
         }
     }
 
@@ -68,7 +71,19 @@ impl Management {
     }
 
     pub fn note_error(&mut self, error: ErrorRecord) {
+        self.interrupts = self.interrupts.wrapping_add(1);
         self.errors.push_back(error).ok();
+    }
+
+    /// How many error interrupts the array has raised.
+    pub fn interrupts(&self) -> u64 {
+        self.interrupts
+    }
+
+    /// A buffer of the driver's, unless it has fewer bytes than are `needed`.
+    pub fn buffer(&self, address: u64, bytes: u32, needed: u32) -> Result<Region, Status> {
+        let buffer = Region::new(self.pasid, address, bytes.into());
+        (bytes >= needed).then_some(buffer).ok_or(Status::INVALID_INPUT_BUFFER)
     }
 
     fn setting(&mut self, wanted: Setting) -> Result<&mut u64, Status> {
@@ -78,10 +93,7 @@ impl Management {
 
     fn lend(&mut self, message: &Message) -> Result<(), Status> {
         let RegisterAsyncEvent { address, bytes } = message.parse()?;
-        if (bytes as usize) < size_of::<(ErrorReport, ArrayError)>() {
-            return Err(Status::INVALID_INPUT_BUFFER);
-        }
-        let buffer = Region::new(self.pasid, address, bytes.into());
+        let buffer = self.buffer(address, bytes, size_of::<(ErrorReport, ArrayError)>() as u32)?;
         self.lent.push_back((message.header, buffer)).map_err(|_| Status::ASYNC_EVENTS_FULL)
     }
 
@@ -125,6 +137,8 @@ impl Firmware {
             return Wait::Nothing;
         }
         let Some(message) = self.link.receive(hardware, pending, &mut self.log) else {
+            // Nothing else could repair this channel, and its requests do not depend on each other.
+            self.link.recover();
             return Wait::Host;
         };
         if let Some(result) = self.serve(hardware, &message).transpose() {
@@ -163,12 +177,18 @@ impl Firmware {
             Opcode::ASSIGN_MANAGEMENT_PASID => {
                 self.management.pasid = message.parse::<AssignManagementPasid>()?.pasid;
             }
-            Opcode::SUSPEND if self.contexts.iter().flatten().any(Context::is_busy) => {
+            Opcode::SUSPEND if self.contexts.iter().flatten().any(Context::is_running) => {
                 return Err(Status::BUSY);
             }
             Opcode::SUSPEND => self.management.suspended = true,
             Opcode::RESUME => self.management.suspended = false,
             Opcode::REGISTER_ASYNC_EVENT => return self.management.lend(message).map(|()| None),
+            Opcode::GET_TELEMETRY => {
+                response = Response::new(self.write_telemetry(hardware, message.parse()?)?);
+            }
+            Opcode::QUERY_COLUMN_STATUS => {
+                response = Response::new(self.write_column_status(hardware, message.parse()?)?);
+            }
             Opcode::CREATE_CONTEXT => {
                 response = Response::new(self.create_context(hardware, message.parse()?)?);
             }
@@ -191,12 +211,10 @@ impl Firmware {
         let id = self.contexts.iter().position(Option::is_none).ok_or(Status::NOT_AVAILABLE)?;
         let bank = id as u8;
         let partition = Partition { bank, first_column, width: columns, geometry: self.geometry };
-        if self.contexts.iter().flatten().any(|other| other.partition.overlaps(partition)) {
-            return Err(Status::NOT_AVAILABLE);
-        }
         let slot = self.contexts.get_mut(id).ok_or(Status::NOT_AVAILABLE)?;
         let channel = slot.insert(Context::new(partition, pasid)).link.open(hardware);
         partition.claim(hardware, pasid);
+        self.scheduler.add(id, partition.columns(), request.priority);
         self.log.record(Event::ContextCreated { context: bank, first_column, columns });
         Ok(CreateContextResponse {
             status: Status::SUCCESS,
@@ -215,11 +233,12 @@ impl Firmware {
         request: DestroyContext,
     ) -> Result<(), Status> {
         let context = self.contexts.get_mut(request.context as usize).and_then(Option::take);
-        let Context { partition, link, .. } =
-            context.ok_or(Status::MANAGEMENT_INVALID_PARAMETER)?;
-        partition.control(hardware, &mut self.tokens, Control::Release);
-        link.open(hardware);
-        self.log.record(Event::ContextDestroyed { context: partition.bank });
+        let mut context = context.ok_or(Status::MANAGEMENT_INVALID_PARAMETER)?;
+        self.scheduler.remove(context.id());
+        context.unload(hardware, &mut self.tokens);
+        context.partition.release(hardware);
+        context.link.open(hardware);
+        self.log.record(Event::ContextDestroyed { context: context.partition.bank });
         Ok(())
     }
 
@@ -236,8 +255,6 @@ impl Firmware {
 }
 
 fn tile_info(geometry: Geometry) -> TileInfo {
-    /// The size of a column's status dump. This and the versions are what a real Phoenix reports.
-    const COLUMN_STATUS_BYTES: u32 = 504;
     let each = |figure: &dyn Fn(TileKind) -> u8| PerTileKind {
         compute: figure(TileKind::Compute).into(),
         memory: figure(TileKind::Memory).into(),

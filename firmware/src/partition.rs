@@ -31,14 +31,19 @@ impl Partition {
         self.columns().start < other.columns().end && other.columns().start < self.columns().end
     }
 
-    /// Takes the columns, and binds their DMA to an address space.
+    /// Tells the bank its columns, and the address space of their DMA while it has them open.
     pub fn claim(self, hardware: &mut Hardware<impl Bus>, pasid: u16) {
         hardware.write_bank(self.bank, PartitionRegister::FirstColumn, self.first_column.into());
         hardware.write_bank(self.bank, PartitionRegister::Columns, self.width.into());
         hardware.write_bank(self.bank, PartitionRegister::Pasid, pasid.into());
     }
 
-    /// Resets, opens or releases the columns. None of these leaves an old token standing.
+    /// Gives up the bank. The columns are left alone, for they may be another's by now.
+    pub fn release(self, hardware: &mut Hardware<impl Bus>) {
+        hardware.write_bank(self.bank, PartitionRegister::Control, Control::Release as u32);
+    }
+
+    /// Resets or opens the columns. Neither leaves an old token standing.
     pub fn control(self, hardware: &mut Hardware<impl Bus>, tokens: &mut Tokens, action: Control) {
         hardware.write_bank(self.bank, PartitionRegister::Control, action as u32);
         tokens.forget(self.columns());

@@ -3,23 +3,33 @@
 //! A backend checks nothing that the API checks, and is asked to close nothing that a command still uses.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
+use crate::completion::Completion;
 use crate::memory::Memory;
-use crate::{ContextOptions, Result, Statistics};
+use crate::timeline::Signaller;
+use crate::{ContextOptions, DeviceInfo, PowerMode, Result, Telemetry, TileStatus};
 
-/// The address by which commands name a buffer object. It also serves as the object's handle.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct BoAddress(pub u64);
+/// A buffer object, as a backend knows it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct BoHandle {
+    pub kind: BoKind,
+    /// The address by which commands name it.
+    pub address: u64,
+    pub bytes: u64,
+}
 
 /// Where a buffer object lives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum BoKind {
     /// `AMDXDNA_BO_SHARE`: host memory, for the array's DMA.
     Shared,
-    /// `AMDXDNA_BO_DEV`: part of the heap, for the firmware. It is only ever synced to the device.
-    Device,
+    /// `AMDXDNA_BO_DEV`: a PDI in a context's heap. It is only ever synced to the device.
+    Overlay(Hwctx),
+    /// The same, for control code.
+    Code(Hwctx),
 }
 
 /// A hardware context.
@@ -29,80 +39,121 @@ pub(crate) struct Hwctx(pub u64);
 /// A compute unit: `amdxdna_cu_config`.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct CuConfig {
-    pub pdi: BoAddress,
+    pub pdi: BoHandle,
     pub function: u8,
 }
 
-/// What a command's ERT packet says, and the objects that go with it.
-#[derive(Debug)]
-pub(crate) struct Packet {
+/// One run of a kernel: what an ERT packet says.
+#[derive(Clone, Debug)]
+pub(crate) struct Run {
     /// The compute unit's index.
     pub unit: u32,
-    /// For `ERT_START_NPU`, the address and size of patched control code. `None` is `ERT_START_CU`.
-    pub patched_code: Option<(BoAddress, u32)>,
+    /// For `ERT_START_NPU`, the patched control code. `None` is `ERT_START_CU`.
+    pub patched_code: Option<BoHandle>,
     /// The kernel's arguments.
     pub arguments: Vec<u8>,
-    /// The shared objects that the command may reach.
-    pub buffers: Vec<BoAddress>,
+}
+
+/// An `ERT_CMD_CHAIN`, and the objects that go with it.
+#[derive(Debug)]
+pub(crate) struct Packet {
+    pub runs: Vec<Run>,
+    /// The shared objects that the runs use, each with the addresses in it that they may reach.
+    pub buffers: Vec<(BoHandle, Range<u64>)>,
+}
+
+/// One submission of a packet.
+pub(crate) struct Job {
+    pub packet: Arc<Packet>,
+    /// Commands of other contexts that must end first, however they end.
+    pub after: Vec<Arc<Completion>>,
+    pub completion: Arc<Completion>,
+}
+
+/// What a queue can be given.
+pub(crate) enum Submission {
+    /// `AMDXDNA_CMD_SUBMIT_EXEC_BUF`.
+    Run(Job),
+    /// `AMDXDNA_CMD_SUBMIT_DEPENDENCY`.
+    Wait(Arc<Completion>),
+    /// `AMDXDNA_CMD_SUBMIT_SIGNAL`.
+    Signal(Signaller, u64),
 }
 
 /// A driver for one device.
 pub(crate) trait Backend: Send + Sync {
     /// `CREATE_BO` and `GET_BO_INFO`. The host has the contents until it syncs them to the device.
-    fn create_bo(&self, kind: BoKind, bytes: usize) -> Result<BoAddress>;
+    fn create_bo(&self, kind: BoKind, bytes: usize) -> Result<BoHandle>;
     /// `SYNC_BO`, to the device.
-    fn sync_to_device(&self, bo: BoAddress, memory: Memory);
+    fn sync_to_device(&self, bo: BoHandle, memory: Memory);
     /// `SYNC_BO`, from the device, which loses its access.
-    fn sync_from_device(&self, bo: BoAddress) -> Result<Memory>;
+    fn sync_from_device(&self, bo: BoHandle) -> Result<Memory>;
+    /// Adds a reference that keeps a shared object resident.
+    fn pin_bo(&self, bo: BoHandle) -> Result<()>;
+    /// Undoes one [`pin_bo`](Self::pin_bo).
+    fn unpin_bo(&self, bo: BoHandle);
     /// `GEM_CLOSE`.
-    fn close_bo(&self, bo: BoAddress);
-    /// `CREATE_HWCTX`.
-    fn create_hwctx(&self, columns: u8, options: &ContextOptions) -> Result<Hwctx>;
-    /// `CONFIG_HWCTX`, with the compute units.
-    fn config_hwctx(&self, hwctx: Hwctx, units: &[CuConfig]) -> Result<()>;
-    /// `DESTROY_HWCTX`. Commands that have not ended are abandoned.
-    fn destroy_hwctx(&self, hwctx: Hwctx);
-    /// `EXEC_CMD`. It never waits, and a context's commands end in order.
-    fn exec_cmd(&self, hwctx: Hwctx, packet: Arc<Packet>) -> Arc<dyn SyncPoint>;
-}
+    fn close_bo(&self, bo: BoHandle);
 
-/// A command's point on its context's timeline.
-pub(crate) trait SyncPoint: Send + Sync {
-    /// How the command ended, if it has.
-    fn outcome(&self) -> Option<Result<Statistics>>;
-    /// `SYNCOBJ_TIMELINE_WAIT`: returns once the command has ended or the deadline has passed.
-    fn wait(&self, deadline: Option<Instant>);
-    /// What the command has done so far.
-    fn progress(&self) -> Statistics;
+    /// `CREATE_HWCTX`.
+    fn create_hwctx(&self, name: &str, columns: u8, options: &ContextOptions) -> Result<Hwctx>;
+    /// `CONFIG_HWCTX`, with the compute units.
+    fn config_hwctx(&self, hwctx: Hwctx, units: Vec<CuConfig>) -> Result<()>;
+    /// `DESTROY_HWCTX`. Submissions that have not ended are abandoned.
+    fn destroy_hwctx(&self, hwctx: Hwctx);
+
+    /// `EXEC_CMD`. It never waits, and a context's submissions end in order.
+    fn exec_cmd(&self, hwctx: Hwctx, submission: Submission);
+    /// `SYNCOBJ_TIMELINE_WAIT`: returns once `completion` has ended or the deadline has passed.
+    fn wait(&self, completion: &Completion, deadline: Option<Instant>);
+    /// `SYNCOBJ_TIMELINE_SIGNAL`: says that the host has ended some completions.
+    fn notify(&self);
+
+    /// `GET_INFO`, for what never changes.
+    fn info(&self) -> DeviceInfo;
+    /// `GET_INFO`, for contexts, clocks, telemetry and the last asynchronous error.
+    fn telemetry(&self) -> Result<Telemetry>;
+    /// `GET_INFO`, for the array's status.
+    fn column_status(&self) -> Result<Vec<TileStatus>>;
+    /// `SET_STATE`, for the power mode.
+    fn set_power_mode(&self, mode: PowerMode) -> Result<()>;
+    /// What the system's suspension does to the device.
+    fn suspend(&self) -> Result<()>;
+    /// Undoes [`suspend`](Self::suspend).
+    fn resume(&self) -> Result<()>;
+
+    /// Breaks something, for a test.
+    #[cfg(feature = "fault-injection")]
+    fn inject(&self, fault: crate::faults::Fault);
 }
 
 /// A buffer object that is closed when it is dropped.
 pub(crate) struct Bo {
     pub backend: Arc<dyn Backend>,
-    pub address: BoAddress,
+    pub handle: BoHandle,
 }
 
 impl Bo {
     pub fn new(backend: &Arc<dyn Backend>, kind: BoKind, bytes: usize) -> Result<Self> {
-        Ok(Self { address: backend.create_bo(kind, bytes)?, backend: backend.clone() })
+        Ok(Self { handle: backend.create_bo(kind, bytes)?, backend: backend.clone() })
     }
 
-    /// Places `bytes` in the heap.
-    pub fn upload(backend: &Arc<dyn Backend>, bytes: Vec<u8>) -> Result<Self> {
-        let bo = Self::new(backend, BoKind::Device, bytes.len())?;
-        backend.sync_to_device(bo.address, Memory::Vector(bytes));
+    /// An object that holds `bytes`, on the device.
+    pub fn upload(backend: &Arc<dyn Backend>, kind: BoKind, bytes: Vec<u8>) -> Result<Self> {
+        let bo = Self::new(backend, kind, bytes.len())?;
+        backend.sync_to_device(bo.handle, Memory::Vector(bytes));
         Ok(bo)
     }
 }
 
 impl Drop for Bo {
     fn drop(&mut self) {
-        self.backend.close_bo(self.address);
+        self.backend.close_bo(self.handle);
     }
 }
 
 impl fmt::Debug for Bo {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "Bo({:#x})", self.address.0)
+        write!(formatter, "Bo({:#x})", self.handle.address)
     }
 }

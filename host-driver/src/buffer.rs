@@ -1,34 +1,43 @@
 //! Data buffers, whose contents belong to the host or to the device, never to both.
 
+mod history;
+mod view;
+
 use std::fmt;
 use std::mem;
-use std::ops::{Deref, DerefMut};
+use std::ops::{Bound, Range, RangeBounds};
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use crate::backend::{Backend, Bo, BoKind, Hwctx, SyncPoint};
+pub(crate) use self::history::Access;
+use self::history::History;
+pub use self::view::{BufferView, BufferViewMut};
+use crate::backend::{Backend, Bo, BoKind};
 use crate::memory::Memory;
 use crate::{Error, Result, lock};
 
-/// Bytes that commands read and write.
+/// A descriptor cannot start within a word.
+const ALIGNMENT: usize = 4;
+
+/// Bytes that the commands of any context of a device read and write.
 ///
 /// The only way to the contents is a view, and taking one waits for the commands that use the buffer and syncs it.
 /// A command keeps its buffers alive, so one can be dropped at any time.
 pub struct Buffer {
     pub(crate) shared: Arc<SharedBuffer>,
+    /// Its part of the allocation.
+    pub(crate) bytes: Range<usize>,
 }
 
+/// An allocation.
 pub(crate) struct SharedBuffer {
     pub bo: Bo,
-    pub len: usize,
+    is_foreign: bool,
     state: Mutex<BufferState>,
 }
 
 pub(crate) struct BufferState {
     contents: Contents,
-    /// The last command of each context that uses the buffer.
-    users: Vec<User>,
-    /// Why the contents cannot be trusted.
-    failure: Option<Error>,
+    pub history: History,
 }
 
 enum Contents {
@@ -37,11 +46,8 @@ enum Contents {
     /// In a view for writing.
     Borrowed,
     Device,
-}
-
-struct User {
-    hwctx: Hwctx,
-    point: Arc<dyn SyncPoint>,
+    /// Back with the caller, for good.
+    Taken,
 }
 
 impl Buffer {
@@ -56,14 +62,15 @@ impl Buffer {
         let len = memory.len();
         Self::check_size(len)?;
         let bo = Bo::new(backend, BoKind::Shared, len)?;
+        let is_foreign = matches!(memory, Memory::Foreign(_));
         let contents = Contents::Host(Arc::new(memory));
-        let state = Mutex::new(BufferState { contents, users: Vec::new(), failure: None });
-        Ok(Self { shared: Arc::new(SharedBuffer { bo, len, state }) })
+        let state = Mutex::new(BufferState { contents, history: History::default() });
+        Ok(Self { shared: Arc::new(SharedBuffer { bo, is_foreign, state }), bytes: 0..len })
     }
 
     /// The size in bytes.
     pub fn len(&self) -> usize {
-        self.shared.len
+        self.bytes.len()
     }
 
     /// Whether the size is zero. An empty buffer can hold the place of one that the control code does not use.
@@ -71,29 +78,70 @@ impl Buffer {
         self.len() == 0
     }
 
+    /// A sub-buffer over some of the same bytes, starting at a multiple of 4. A command that is given it gains no
+    /// access to the rest.
+    ///
+    /// The allocation still moves between host and device as one: a view of any part of it waits for the commands
+    /// on every part, and stands in the way of their submission and of views for writing.
+    pub fn slice(&self, bytes: impl RangeBounds<usize>) -> Result<Self> {
+        let len = self.len();
+        let start = match bytes.start_bound() {
+            Bound::Included(&start) => start,
+            Bound::Excluded(&before) => before.saturating_add(1),
+            Bound::Unbounded => 0,
+        };
+        let end = match bytes.end_bound() {
+            Bound::Included(&last) => last.saturating_add(1),
+            Bound::Excluded(&end) => end,
+            Bound::Unbounded => len,
+        };
+        if start > end || end > len || !start.is_multiple_of(ALIGNMENT) {
+            return Err(Error::InvalidRange { start, end, len });
+        }
+        let base = self.bytes.start;
+        Ok(Self { shared: self.shared.clone(), bytes: base + start..base + end })
+    }
+
     /// Waits for the commands that use the buffer, and shows its contents.
     ///
-    /// If the last of those commands failed, this returns its error instead, until the buffer is written or
-    /// submitted again. [`write`](Self::write) shows what a failed command left behind.
+    /// If the last command that may have written any of the bytes failed, this returns its error instead.
+    /// [`write`](Self::write) shows what a failed command left behind, and forgets the failure.
     pub fn read(&self) -> Result<BufferView<'_>> {
         let state = self.shared.settle()?;
-        match (&state.failure, &state.contents) {
-            (Some(error), _) => Err(error.clone()),
-            (None, Contents::Host(memory)) => {
-                Ok(BufferView { buffer: self, memory: memory.clone() })
-            }
-            (None, _) => Err(Error::BufferLost),
-        }
+        let memory = state.memory()?.clone();
+        state.history.failure(&self.bytes).map_or(Ok(BufferView { buffer: self, memory }), Err)
     }
 
     /// Waits for the commands that use the buffer, and lends its contents for changing.
     pub fn write(&mut self) -> Result<BufferViewMut<'_>> {
         let mut state = self.shared.settle()?;
-        let Contents::Host(memory) = mem::replace(&mut state.contents, Contents::Borrowed) else {
-            return Err(Error::BufferLost);
-        };
-        state.failure = None;
-        Ok(BufferViewMut { buffer: self, memory: Arc::unwrap_or_clone(memory) })
+        let memory = state.remove_memory(Contents::Borrowed)?;
+        state.history.overwrite(self.bytes.clone());
+        Ok(BufferViewMut { buffer: self, memory })
+    }
+
+    /// Waits for the commands that use the buffer, and gives back all the memory that
+    /// [`create_buffer_over`](crate::Device::create_buffer_over) was given, if that was an `M`.
+    ///
+    /// From then on the buffer and its relatives are [lost](Error::BufferLost). A failed command is reported, and
+    /// can be forgotten, as for [`read`](Self::read).
+    pub fn take<M: 'static>(&mut self) -> Result<Option<M>> {
+        let mut state = self.shared.settle()?;
+        if !state.memory()?.is_owned_by::<M>() {
+            return Ok(None);
+        }
+        state.history.failure(&(0..usize::MAX)).map_or(Ok(()), Err)?;
+        Ok(state.remove_memory(Contents::Taken)?.into_owner())
+    }
+
+    /// Keeps the whole allocation within the device's [budget](crate::DeviceOptions::residency_budget) for as long
+    /// as the result lives, so that no command waits for room for it. Fails if there is no room now.
+    ///
+    /// Commands need no such call: each makes its buffers resident while the device has it.
+    pub fn make_resident(&self) -> Result<Residency> {
+        let Bo { backend, handle } = &self.shared.bo;
+        backend.pin_bo(*handle)?;
+        Ok(Residency { buffer: self.shared.clone() })
     }
 }
 
@@ -102,86 +150,76 @@ impl SharedBuffer {
         lock(&self.state)
     }
 
-    /// Waits until no command uses the buffer, and brings the contents to the host.
+    /// Waits until no command uses the allocation, and brings the contents to the host.
     fn settle(&self) -> Result<MutexGuard<'_, BufferState>> {
         let mut state = self.lock();
-        while let Some(busy) = state.users.iter().find(|user| user.point.outcome().is_none()) {
-            let point = busy.point.clone();
+        while let Some(command) = state.history.busy() {
             drop(state);
-            point.wait(None);
+            self.bo.backend.wait(&command, None);
             state = self.lock();
         }
         if let Contents::Device = state.contents {
-            let memory = self.bo.backend.sync_from_device(self.bo.address)?;
+            let memory = self.bo.backend.sync_from_device(self.bo.handle)?;
             state.contents = Contents::Host(Arc::new(memory));
-            let users = mem::take(&mut state.users);
-            state.failure = users.iter().find_map(|user| user.point.outcome()?.err());
         }
         Ok(state)
     }
 }
 
-impl BufferState {
-    /// Whether a view of the contents is alive.
-    pub fn is_viewed(&self) -> bool {
-        match &self.contents {
-            Contents::Host(memory) => Arc::strong_count(memory) > 1,
-            Contents::Borrowed => true,
-            Contents::Device => false,
-        }
-    }
-
-    /// Hands the contents to the device, if they are not there already. No view may be alive.
-    pub fn sync_to_device(&mut self, bo: &Bo) {
-        if let Contents::Host(memory) = mem::replace(&mut self.contents, Contents::Device) {
-            bo.backend.sync_to_device(bo.address, Arc::unwrap_or_clone(memory));
-        }
-    }
-
-    /// Notes that the command at `point` uses the buffer. It ends after the earlier ones of its context.
-    pub fn add_user(&mut self, hwctx: Hwctx, point: Arc<dyn SyncPoint>) {
-        self.users.retain(|user| user.hwctx != hwctx && user.point.outcome().is_none());
-        self.users.push(User { hwctx, point });
-    }
-}
-
-/// A buffer's contents. While it lives, a command that uses the buffer cannot be submitted.
-pub struct BufferView<'a> {
-    buffer: &'a Buffer,
-    memory: Arc<Memory>,
-}
-
-/// A buffer's contents, for changing. While it lives, a command that uses the buffer cannot be submitted.
-pub struct BufferViewMut<'a> {
-    buffer: &'a Buffer,
-    memory: Memory,
-}
-
-impl Deref for BufferView<'_> {
-    type Target = [u8];
-
-    fn deref(&self) -> &[u8] {
-        &self.memory
-    }
-}
-
-impl Deref for BufferViewMut<'_> {
-    type Target = [u8];
-
-    fn deref(&self) -> &[u8] {
-        &self.memory
-    }
-}
-
-impl DerefMut for BufferViewMut<'_> {
-    fn deref_mut(&mut self) -> &mut [u8] {
-        &mut self.memory
-    }
-}
-
-impl Drop for BufferViewMut<'_> {
+impl Drop for SharedBuffer {
+    /// Fetches the caller's memory, so that its destructor runs here and not within the driver.
     fn drop(&mut self) {
-        self.buffer.shared.lock().contents = Contents::Host(Arc::new(mem::take(&mut self.memory)));
+        if self.is_foreign && matches!(self.lock().contents, Contents::Device) {
+            drop(self.bo.backend.sync_from_device(self.bo.handle));
+        }
+    }
+}
+
+impl BufferState {
+    /// Fails unless the device may have the contents, as a command's buffer of this `index`.
+    pub fn check_available(&self, index: usize) -> Result<()> {
+        match &self.contents {
+            Contents::Device => Ok(()),
+            Contents::Host(memory) if Arc::strong_count(memory) == 1 => Ok(()),
+            Contents::Host(_) | Contents::Borrowed => Err(Error::BufferInUse { index }),
+            Contents::Taken => Err(Error::BufferLost),
+        }
+    }
+
+    /// Hands the contents to the device, if the host has them.
+    pub fn sync_to_device(&mut self, bo: &Bo) {
+        if let Ok(memory) = self.remove_memory(Contents::Device) {
+            bo.backend.sync_to_device(bo.handle, memory);
+        }
+    }
+
+    fn memory(&self) -> Result<&Arc<Memory>> {
+        match &self.contents {
+            Contents::Host(memory) => Ok(memory),
+            Contents::Borrowed => Err(Error::BufferViewed),
+            Contents::Device | Contents::Taken => Err(Error::BufferLost),
+        }
+    }
+
+    /// Takes the contents from the host, unless they are in a view, and notes where they are going.
+    fn remove_memory(&mut self, destination: Contents) -> Result<Memory> {
+        self.memory()?;
+        let Contents::Host(memory) = &mut self.contents else { return Err(Error::BufferLost) };
+        let memory = mem::take(Arc::get_mut(memory).ok_or(Error::BufferViewed)?);
+        self.contents = destination;
+        Ok(memory)
+    }
+}
+
+/// One reference that keeps a buffer resident. [`Buffer::make_resident`] makes it, and dropping it gives it up.
+#[must_use = "the buffer stays resident only while this lives"]
+pub struct Residency {
+    buffer: Arc<SharedBuffer>,
+}
+
+impl Drop for Residency {
+    fn drop(&mut self) {
+        self.buffer.bo.backend.unpin_bo(self.buffer.bo.handle);
     }
 }
 
@@ -191,14 +229,8 @@ impl fmt::Debug for Buffer {
     }
 }
 
-impl fmt::Debug for BufferView<'_> {
+impl fmt::Debug for Residency {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.debug_tuple("BufferView").field(self.buffer).finish()
-    }
-}
-
-impl fmt::Debug for BufferViewMut<'_> {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.debug_tuple("BufferViewMut").field(self.buffer).finish()
+        formatter.debug_struct("Residency").field("bytes", &self.buffer.bo.handle.bytes).finish()
     }
 }

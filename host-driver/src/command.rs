@@ -1,23 +1,24 @@
 //! Recording a command: checking its buffers, placing its control code and laying out its arguments.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use bennu_abi::command::{
-    LegacyArguments, OPCODE_TRANSACTION, OPCODE_WRAPPED_TRANSACTION, TransactionArguments,
-    TransactionWrapper,
+    LegacyArguments, MAX_CHAIN_BYTES, NpuSlot, OPCODE_TRANSACTION, OPCODE_WRAPPED_TRANSACTION,
+    TransactionArguments, TransactionWrapper,
 };
 use bennu_abi::pci::DMA_HOST_OFFSET;
 use bennu_xclbin::{Convention, RelocationSite, RelocationTarget};
 use zerocopy::IntoBytes;
 
-use crate::backend::{Bo, BoKind, Packet};
-use crate::buffer::SharedBuffer;
+use crate::backend::{Bo, BoKind, Packet, Run};
+use crate::buffer::{Access, SharedBuffer};
 use crate::context::SharedContext;
 use crate::memory::Memory;
 use crate::{Buffer, ControlCode, Error, Kernel, Result};
 
-/// A run of a kernel, recorded once and submitted any number of times.
+/// A run of a kernel, or a chain of them, recorded once and submitted any number of times.
 #[derive(Clone)]
 pub struct Command {
     pub(crate) context: Arc<SharedContext>,
@@ -27,10 +28,60 @@ pub struct Command {
 /// All that must stay alive while a command is on the device.
 pub(crate) struct Recording {
     pub packet: Arc<Packet>,
-    /// Each distinct buffer with its position among the arguments, in the order in which buffers are locked.
-    pub buffers: Vec<(usize, Arc<SharedBuffer>)>,
+    /// In the order in which allocations are locked.
+    pub arguments: Vec<Argument>,
     /// The control code and its control packets.
-    _objects: Vec<Bo>,
+    objects: Vec<Arc<Bo>>,
+}
+
+/// A data buffer of a command.
+#[derive(Clone)]
+pub(crate) struct Argument {
+    /// Its position among its kernel's buffers.
+    pub index: usize,
+    pub buffer: Arc<SharedBuffer>,
+    pub access: Access,
+}
+
+impl Command {
+    /// One command that runs `commands` in order: a run list. They must be of one context.
+    ///
+    /// It reaches the firmware in one message, and no other context runs on the columns until it ends. It has one
+    /// fence and one cycle budget, and stops at its first failure, whose [position](crate::Diagnosis::command) is in
+    /// the diagnosis. A chain has 4,096 bytes, of which a command takes at most 72, and 8 for each buffer that its
+    /// kernel declares.
+    pub fn chain<'a>(commands: impl IntoIterator<Item = &'a Self>) -> Result<Self> {
+        let commands: Vec<_> = commands.into_iter().collect();
+        let context = &commands.first().ok_or(Error::EmptyChain)?.context;
+        if !commands.iter().all(|command| Arc::ptr_eq(&command.context, context)) {
+            return Err(Error::WrongOwner { object: "command", owner: "context" });
+        }
+        let parts = || commands.iter().map(|command| &command.recording);
+        let runs = || parts().flat_map(|part| &part.packet.runs);
+        let bytes = runs().map(|run| size_of::<NpuSlot>() + run.arguments.len()).sum();
+        Error::at_most(MAX_CHAIN_BYTES as usize, "bytes of commands in one chain", bytes)?;
+        let recording = Recording::new(
+            runs().cloned().collect(),
+            parts().flat_map(|part| part.arguments.clone()).collect(),
+            parts().flat_map(|part| part.objects.clone()).collect(),
+        );
+        Ok(Self { context: context.clone(), recording })
+    }
+}
+
+impl Recording {
+    fn new(runs: Vec<Run>, mut arguments: Vec<Argument>, objects: Vec<Arc<Bo>>) -> Arc<Self> {
+        arguments.sort_by_key(|argument| Arc::as_ptr(&argument.buffer));
+        let reach = |bo: &Bo, bytes: Range<usize>| {
+            let base = bo.handle.address;
+            (bo.handle, base + bytes.start as u64..base + bytes.end as u64)
+        };
+        let data = arguments.iter().map(|it| reach(&it.buffer.bo, it.access.bytes.clone()));
+        let packets = objects.iter().filter(|bo| bo.handle.kind == BoKind::Shared);
+        let buffers =
+            data.chain(packets.map(|bo| reach(bo, 0..bo.handle.bytes as usize))).collect();
+        Arc::new(Self { packet: Arc::new(Packet { runs, buffers }), arguments, objects })
+    }
 }
 
 /// How a kernel is handed a transaction. The results are the same; AMD's hosts use both.
@@ -81,26 +132,31 @@ impl<'a> CommandBuilder<'a> {
         let (words, packet_words) = self.relocate(packets.as_ref());
         if let Some(packets) = &packets {
             backend
-                .sync_to_device(packets.address, Memory::Vector(packet_words.as_bytes().to_vec()));
+                .sync_to_device(packets.handle, Memory::Vector(packet_words.as_bytes().to_vec()));
         }
-        let image = self.wrap(&words);
-        let code_bytes = image.len() as u32;
-        let code = Bo::upload(backend, image)?;
+        let code = Bo::upload(backend, BoKind::Code(self.kernel.context.hwctx), self.wrap(&words))?;
 
-        let mut buffers: Vec<_> =
-            self.buffers.iter().map(|it| it.shared.clone()).enumerate().collect();
-        buffers.sort_by_key(|(_, buffer)| Arc::as_ptr(buffer));
-        buffers.dedup_by_key(|(_, buffer)| Arc::as_ptr(buffer));
-        let reachable = buffers.iter().map(|(_, buffer)| &buffer.bo).chain(&packets);
-        let packet = Arc::new(Packet {
+        let run = Run {
             unit: self.kernel.unit as u32,
-            patched_code: self.is_relocated().then_some((code.address, code_bytes)),
-            arguments: self.arguments(code.address.0, code_bytes / 4),
-            buffers: reachable.map(|bo| bo.address).collect(),
-        });
-        let _objects = packets.into_iter().chain([code]).collect();
-        let recording = Arc::new(Recording { packet, buffers, _objects });
+            patched_code: self.is_relocated().then_some(code.handle),
+            arguments: self.arguments(code.handle.address, code.handle.bytes as u32 / 4),
+        };
+        let arguments = (0..self.buffers.len()).map(|index| self.argument(index)).collect();
+        let objects = packets.into_iter().chain([code]).map(Arc::new).collect();
+        let recording = Recording::new(vec![run], arguments, objects);
         Ok(Command { context: self.kernel.context, recording })
+    }
+
+    /// A buffer counts as written unless the control code plainly only reads it.
+    fn argument(&self, index: usize) -> Argument {
+        let Buffer { shared, bytes } = self.buffers[index];
+        let may_write =
+            self.code.buffers().get(index).is_none_or(|it| it.is_written || !it.is_read);
+        Argument {
+            index,
+            buffer: shared.clone(),
+            access: Access { bytes: bytes.clone(), may_write },
+        }
     }
 
     /// Whether the host patches the code. An ELF without relocations leaves that to the firmware.
@@ -151,7 +207,9 @@ impl<'a> CommandBuilder<'a> {
 
     /// The address of a data buffer. One that was left out is at 0, where nothing is mapped.
     fn address_of(&self, index: usize) -> u64 {
-        self.buffers.get(index).map_or(0, |buffer| buffer.shared.bo.address.0)
+        self.buffers
+            .get(index)
+            .map_or(0, |buffer| buffer.shared.bo.handle.address + buffer.bytes.start as u64)
     }
 
     /// The control code and the control packets, with every relocation applied.
@@ -161,7 +219,7 @@ impl<'a> CommandBuilder<'a> {
         for relocation in &file.relocations {
             let address = match relocation.target {
                 RelocationTarget::Buffer(index) => self.address_of(index),
-                RelocationTarget::Packets => packets.map_or(0, |bo| bo.address.0),
+                RelocationTarget::Packets => packets.map_or(0, |bo| bo.handle.address),
             };
             let field = match relocation.site {
                 RelocationSite::Code(word) => &mut words[word..],

@@ -4,17 +4,20 @@ use std::collections::btree_map::{BTreeMap, Entry};
 use std::fmt;
 use std::sync::Arc;
 
-use crate::backend::{Backend, Bo, CuConfig, Hwctx};
+use crate::backend::{Backend, Bo, BoKind, CuConfig, Hwctx};
 use crate::queue::InFlight;
 use crate::{CommandBuilder, ContextOptions, ControlCode, Error, Queue, Result, Xclbin};
 
-/// An application on its columns. The array keeps its state from one command to the next.
+/// An application on its columns.
+///
+/// The tiles keep their state from one command to the next, unless another context runs on any of the columns in
+/// between: then they are cleared and the overlay is loaded again. [`ContextOptions::exclusive`] prevents that.
 ///
 /// The columns are held until the context and its kernels, queues and commands have all been dropped. Any command
 /// that has not ended by then fails with [`Error::Abandoned`].
 #[derive(Clone, Debug)]
 pub struct Context {
-    shared: Arc<SharedContext>,
+    pub(crate) shared: Arc<SharedContext>,
 }
 
 pub(crate) struct SharedContext {
@@ -33,8 +36,9 @@ impl Context {
         options: &ContextOptions,
     ) -> Result<Self> {
         let partition = &xclbin.file.partition;
+        let name = options.name.as_ref().unwrap_or(&xclbin.file.kernels[0].name);
         let mut shared = SharedContext {
-            hwctx: backend.create_hwctx(partition.columns as u8, options)?,
+            hwctx: backend.create_hwctx(name, partition.columns as u8, options)?,
             backend: backend.clone(),
             in_flight: InFlight::default(),
             xclbin: xclbin.clone(),
@@ -47,13 +51,18 @@ impl Context {
                 Entry::Occupied(entry) => entry.into_mut(),
                 Entry::Vacant(entry) => {
                     let image = partition.pdis[index].image.clone();
-                    entry.insert(Bo::upload(backend, image)?)
+                    entry.insert(Bo::upload(backend, BoKind::Overlay(shared.hwctx), image)?)
                 }
             };
-            units.push(CuConfig { pdi: pdi.address, function: kernel.functional });
+            units.push(CuConfig { pdi: pdi.handle, function: kernel.functional });
         }
-        backend.config_hwctx(shared.hwctx, &units)?;
+        backend.config_hwctx(shared.hwctx, units)?;
         Ok(Self { shared: Arc::new(shared) })
+    }
+
+    /// The number by which telemetry and errors know it. A device never gives the same one twice.
+    pub fn id(&self) -> u64 {
+        self.shared.hwctx.0
     }
 
     /// The kernel of that name.

@@ -6,14 +6,17 @@ use std::sync::Arc;
 use crate::backend::Backend;
 use crate::driver::InProcess;
 use crate::memory::Memory;
-use crate::{Buffer, Context, ContextOptions, DeviceOptions, Error, Result, Xclbin};
+use crate::{
+    Buffer, Context, ContextOptions, DeviceInfo, DeviceOptions, Error, PowerMode, Result,
+    Telemetry, TileStatus, Timeline, Xclbin,
+};
 
 /// A modelled Phoenix NPU. Each one that is opened is a separate chip; a clone is the same chip.
 ///
 /// It runs until it and everything made from it have been dropped, and uses no processor time while it is idle.
 #[derive(Clone)]
 pub struct Device {
-    backend: Arc<dyn Backend>,
+    pub(crate) backend: Arc<dyn Backend>,
 }
 
 impl Device {
@@ -22,12 +25,13 @@ impl Device {
         Self::open_with(&DeviceOptions::default())
     }
 
-    /// As [`open`](Self::open), with a say in how the model computes.
+    /// As [`open`](Self::open), with settings.
     pub fn open_with(options: &DeviceOptions) -> Result<Self> {
         Ok(Self { backend: Arc::new(InProcess::probe(&options.or_from_environment()?)?) })
     }
 
-    /// Gives an application columns of its own. Fails if too few are free.
+    /// Gives an application columns: free ones if there are any, and otherwise some that it shares in time.
+    /// A seventh context is refused.
     pub fn create_context(&self, xclbin: &Xclbin) -> Result<Context> {
         self.create_context_with(xclbin, &ContextOptions::default())
     }
@@ -55,6 +59,55 @@ impl Device {
     /// A buffer that holds `contents`. A `Vec` is taken over, not copied.
     pub fn create_buffer_from(&self, contents: impl Into<Vec<u8>>) -> Result<Buffer> {
         Buffer::new(&self.backend, Memory::Vector(contents.into()))
+    }
+
+    /// A buffer over the caller's own `memory`, such as a mapped file or a frame from a pool. Nothing is copied.
+    ///
+    /// The buffer owns `memory` until [`Buffer::take`] gives it back, so that nothing can free or race it meanwhile.
+    /// Its `as_ref` and `as_mut` must always give the same bytes, and must not call this crate.
+    pub fn create_buffer_over<M>(&self, memory: M) -> Result<Buffer>
+    where
+        M: AsRef<[u8]> + AsMut<[u8]> + Send + Sync + 'static,
+    {
+        Buffer::new(&self.backend, Memory::Foreign(Box::new(memory)))
+    }
+
+    /// A counter at 0, for the host and every queue of this device.
+    pub fn create_timeline(&self) -> Timeline {
+        Timeline::new(&self.backend)
+    }
+
+    /// What the device is, and its limits.
+    pub fn info(&self) -> DeviceInfo {
+        self.backend.info()
+    }
+
+    /// Its contexts, clocks and counters, as they are now.
+    pub fn telemetry(&self) -> Result<Telemetry> {
+        self.backend.telemetry()
+    }
+
+    /// The tiles of every column that has a context, by column and then row. Fails while suspended.
+    pub fn column_status(&self) -> Result<Vec<TileStatus>> {
+        self.backend.column_status()
+    }
+
+    /// Chooses the clocks. The mode outlasts a suspension or a restart.
+    pub fn set_power_mode(&self, mode: PowerMode) -> Result<()> {
+        self.backend.set_power_mode(mode)
+    }
+
+    /// Waits for the commands that the firmware has, at most four of each context, and removes the power.
+    ///
+    /// Other commands, and any that are submitted meanwhile, wait for [`resume`](Self::resume). Contexts and buffers
+    /// survive; the tiles' state does not.
+    pub fn suspend(&self) -> Result<()> {
+        self.backend.suspend()
+    }
+
+    /// Boots the firmware again if the device is suspended, and lets the queues go on.
+    pub fn resume(&self) -> Result<()> {
+        self.backend.resume()
     }
 }
 

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
+use crate::ContextInfo;
+
 /// The result of a call to this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -113,10 +115,51 @@ pub enum Error {
         /// The buffer.
         index: usize,
     },
-    /// A view of the buffer was leaked while it could write, and took the contents with it.
-    #[error("the buffer's contents were lost with a leaked view")]
+    /// A view was asked for while one that excludes it was alive, on another part of the allocation or leaked.
+    #[error("another view of the buffer's memory is alive; drop it first")]
+    #[non_exhaustive]
+    BufferViewed,
+    /// The buffer's memory has been [taken](crate::Buffer::take) back.
+    #[error("the buffer's memory has been taken back")]
     #[non_exhaustive]
     BufferLost,
+    /// A sub-buffer would not lie within its buffer, or would start within a word.
+    #[error(
+        "bytes {start}..{end} are no slice of {len}: one lies within the buffer, and starts at a multiple of 4"
+    )]
+    #[non_exhaustive]
+    InvalidRange {
+        /// The first byte asked for.
+        start: usize,
+        /// The byte after the last.
+        end: usize,
+        /// The buffer's size.
+        len: usize,
+    },
+    /// A chain was asked for with no commands.
+    #[error("a chain needs at least one command")]
+    #[non_exhaustive]
+    EmptyChain,
+    /// The device has all the contexts that it can.
+    #[error("all {} contexts are in use: {}", .holders.len(), list(.holders))]
+    #[non_exhaustive]
+    TooManyContexts {
+        /// Those contexts.
+        holders: Vec<ContextInfo>,
+    },
+    /// Every place for the context overlaps another, and one of the two wants columns of its own.
+    #[error("no {columns} adjacent columns can be had; there is {}", list(.holders))]
+    #[non_exhaustive]
+    ColumnsTaken {
+        /// The context's width.
+        columns: u8,
+        /// The contexts that there are.
+        holders: Vec<ContextInfo>,
+    },
+    /// The call needs the firmware, and the device is suspended.
+    #[error("the device is suspended")]
+    #[non_exhaustive]
+    Suspended,
     /// Objects of different devices or contexts were mixed.
     #[error("the {object} belongs to another {owner}")]
     #[non_exhaustive]
@@ -149,11 +192,25 @@ pub enum Error {
     /// The command used up its [cycle budget](crate::ContextOptions::cycle_budget).
     #[error("{0}")]
     Timeout(Diagnosis),
-    /// The command's context was dropped before the command ended.
-    #[error("the command was abandoned: its context was dropped")]
+    /// The fence's context or timeline was dropped before the fence ended.
+    #[error("the fence was abandoned: its context or timeline was dropped")]
     #[non_exhaustive]
     Abandoned,
-    /// The device or its firmware broke the protocol, or stopped.
+    /// The command was not run, because a fence that its queue [waited for](crate::Queue::wait_for) failed.
+    #[error("cancelled by an earlier failure: {cause}")]
+    #[non_exhaustive]
+    Cancelled {
+        /// The failure at the root.
+        cause: Arc<Error>,
+    },
+    /// The firmware had to be restarted while it ran the command, which may have done part of its work.
+    #[error("the device was reset during the command: {reason}")]
+    #[non_exhaustive]
+    Reset {
+        /// What the firmware did.
+        reason: String,
+    },
+    /// The device or its firmware broke the protocol or stopped, and restarting it did not help.
     #[error("the device failed: {reason}")]
     #[non_exhaustive]
     Device {
@@ -173,6 +230,14 @@ impl Error {
         }
     }
 
+    /// The error of whatever waited for something that failed with this one.
+    pub(crate) fn cancellation(&self) -> Self {
+        match self {
+            Self::Cancelled { .. } => self.clone(),
+            _ => Self::Cancelled { cause: Arc::new(self.clone()) },
+        }
+    }
+
     pub(crate) fn device(reason: impl fmt::Display) -> Self {
         Self::Device { reason: reason.to_string() }
     }
@@ -186,17 +251,33 @@ impl Error {
     }
 }
 
+fn list(contexts: &[ContextInfo]) -> String {
+    contexts.iter().map(ToString::to_string).collect::<Vec<_>>().join("; ")
+}
+
 /// The device's account of a failed command. It prints what happened and where, in as many lines as that takes.
 #[derive(Clone, Debug)]
 pub struct Diagnosis {
     pub(crate) text: Arc<str>,
     pub(crate) tiles: Arc<[(u8, u8)]>,
+    pub(crate) command: usize,
+    pub(crate) is_stuck: bool,
 }
 
 impl Diagnosis {
     /// The column and row of the tile that faulted, or else of each tile in which something waits.
     pub fn tiles(&self) -> &[(u8, u8)] {
         &self.tiles
+    }
+
+    /// The position in its [chain](crate::Command::chain) of the command that failed; 0 if there was no chain.
+    pub fn command(&self) -> usize {
+        self.command
+    }
+
+    /// Whether the command could never have ended. A timeout that is not stuck was still working, and may only be slow.
+    pub fn is_stuck(&self) -> bool {
+        self.is_stuck
     }
 }
 

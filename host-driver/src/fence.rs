@@ -2,18 +2,24 @@
 
 use std::fmt;
 use std::ops::AddAssign;
+use std::pin::Pin;
 use std::sync::{Arc, Weak};
+use std::task::{self, Poll};
 use std::time::{Duration, Instant};
 
 use crate::Result;
-use crate::backend::SyncPoint;
+use crate::backend::Backend;
+use crate::completion::Completion;
 use crate::context::SharedContext;
 
-/// The end of one submission. It can be asked any number of times, and dropping it leaves the command running.
+/// The end of one submission, or a [`Timeline`](crate::Timeline)'s reaching of a value.
+///
+/// It can be waited for, polled or awaited any number of times, and dropping it leaves the command running.
 #[derive(Clone)]
 #[must_use = "only the fence tells whether the command succeeded"]
 pub struct Fence {
-    pub(crate) point: Arc<dyn SyncPoint>,
+    pub(crate) completion: Arc<Completion>,
+    pub(crate) backend: Arc<dyn Backend>,
     pub(crate) context: Weak<SharedContext>,
 }
 
@@ -36,12 +42,16 @@ impl Fence {
 
     /// What the command has done so far, for a progress display.
     pub fn progress(&self) -> Statistics {
-        self.point.progress()
+        self.completion.progress()
     }
 
     fn wait_until(&self, deadline: Option<Instant>) -> Option<Result<Statistics>> {
-        self.point.wait(deadline);
-        let outcome = self.point.outcome()?;
+        self.backend.wait(&self.completion, deadline);
+        self.outcome()
+    }
+
+    fn outcome(&self) -> Option<Result<Statistics>> {
+        let outcome = self.completion.outcome()?.clone();
         if let Some(context) = self.context.upgrade() {
             context.in_flight.release_ended();
         }
@@ -49,9 +59,19 @@ impl Fence {
     }
 }
 
+/// It needs no particular executor: the device's own thread does the work and wakes the task.
+impl Future for Fence {
+    type Output = Result<Statistics>;
+
+    fn poll(self: Pin<&mut Self>, task: &mut task::Context) -> Poll<Self::Output> {
+        self.completion.subscribe(task.waker());
+        self.outcome().map_or(Poll::Pending, Poll::Ready)
+    }
+}
+
 impl fmt::Debug for Fence {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.debug_struct("Fence").field("outcome", &self.point.outcome()).finish()
+        formatter.debug_struct("Fence").field("outcome", &self.completion.outcome()).finish()
     }
 }
 
@@ -61,7 +81,8 @@ impl fmt::Debug for Fence {
 pub struct Statistics {
     /// Array cycles from the start of the control code to its end.
     pub cycles: u64,
-    /// Array cycles spent before that in loading the overlay, if the command had to.
+    /// Array cycles spent before that in loading the overlay, if the command had to: at first, and after a failure,
+    /// a switch of contexts or a reset. Unless it is zero, the tiles have lost their state.
     pub load_cycles: u64,
     /// Bundles issued by all cores of the context.
     pub bundles: u64,

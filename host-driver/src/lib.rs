@@ -26,26 +26,34 @@
 //! }
 //! ```
 //!
+//! Up to six contexts share a device. They are ordered by the buffers that they share, and by [`Timeline`]s.
+//!
 //! Every type is `Send` and `Sync`, and may be dropped in any order.
 
 mod backend;
 mod buffer;
 mod command;
+mod completion;
 mod context;
 mod control;
 mod device;
 mod driver;
 mod error;
+#[cfg(feature = "fault-injection")]
+#[doc(hidden)]
+pub mod faults;
 mod fence;
 mod footprint;
 mod memory;
 mod options;
 mod queue;
+mod status;
+mod timeline;
 mod xclbin;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use buffer::{Buffer, BufferView, BufferViewMut};
+pub use buffer::{Buffer, BufferView, BufferViewMut, Residency};
 pub use command::{Command, CommandBuilder, Opcode};
 pub use context::{Context, Kernel};
 pub use control::ControlCode;
@@ -53,11 +61,13 @@ pub use device::Device;
 pub use error::{Diagnosis, Error, Result};
 pub use fence::{Fence, Statistics};
 pub use footprint::BufferUse;
-pub use options::{ContextOptions, DeviceOptions, Executor, Simd};
+pub use options::{ContextOptions, DeviceOptions, Executor, PowerMode, Priority, Simd};
 pub use queue::Queue;
+pub use status::{ArrayError, ContextInfo, CoreStatus, DeviceInfo, Telemetry, TileStatus};
+pub use timeline::Timeline;
 pub use xclbin::Xclbin;
 
-/// No caller's code runs under our locks, and destructors take them, so poisoning would only turn one panic into two.
+/// Destructors take our locks, so poisoning would only turn one panic into two.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,10 +1,16 @@
 //! The bytes of a buffer object.
 
+use std::any::Any;
 use std::ops::{Deref, DerefMut};
 
 use memmap2::MmapMut;
 
 const HUGE_PAGE_BYTES: usize = 2 << 20;
+
+/// Something of the caller's that holds bytes.
+pub(crate) trait Owner: AsRef<[u8]> + AsMut<[u8]> + Any + Send + Sync {}
+
+impl<M: AsRef<[u8]> + AsMut<[u8]> + Any + Send + Sync> Owner for M {}
 
 /// Bytes that whichever side owns them may touch, so that a sync is a move.
 pub(crate) enum Memory {
@@ -14,6 +20,7 @@ pub(crate) enum Memory {
         pages: MmapMut,
         len: usize,
     },
+    Foreign(Box<dyn Owner>),
 }
 
 impl Memory {
@@ -28,17 +35,20 @@ impl Memory {
         pages.advise(memmap2::Advice::HugePage).ok();
         Some(Self::Pages { pages, len })
     }
+
+    pub fn is_owned_by<M: 'static>(&self) -> bool {
+        matches!(self, Self::Foreign(owner) if <dyn Any>::is::<M>(&**owner))
+    }
+
+    pub fn into_owner<M: 'static>(self) -> Option<M> {
+        let Self::Foreign(owner) = self else { return None };
+        (owner as Box<dyn Any>).downcast().ok().map(|owner| *owner)
+    }
 }
 
 impl Default for Memory {
     fn default() -> Self {
         Self::Vector(Vec::new())
-    }
-}
-
-impl Clone for Memory {
-    fn clone(&self) -> Self {
-        Self::Vector(self.to_vec())
     }
 }
 
@@ -49,6 +59,7 @@ impl Deref for Memory {
         match self {
             Self::Vector(bytes) => bytes,
             Self::Pages { pages, len } => &pages[..*len],
+            Self::Foreign(owner) => (**owner).as_ref(),
         }
     }
 }
@@ -58,6 +69,7 @@ impl DerefMut for Memory {
         match self {
             Self::Vector(bytes) => bytes,
             Self::Pages { pages, len } => &mut pages[..*len],
+            Self::Foreign(owner) => (**owner).as_mut(),
         }
     }
 }

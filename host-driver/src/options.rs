@@ -4,9 +4,9 @@ use std::num::NonZeroUsize;
 
 use crate::{Error, Result};
 
-/// How the model computes. No setting changes a result or a cycle count.
+/// Settings of a device. None changes what a command computes.
 ///
-/// Whatever is `None` comes from the environment variable named, or else is the quickest choice.
+/// One that is `None` and names an environment variable comes from that, or else is the quickest choice.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct DeviceOptions {
@@ -16,6 +16,9 @@ pub struct DeviceOptions {
     pub simd: Option<Simd>,
     /// `BENNU_THREADS`: how many host threads may run cores.
     pub threads: Option<NonZeroUsize>,
+    /// The most bytes of buffers that may be [resident](crate::Buffer::make_resident) at once; by default, any
+    /// number. A command waits for room, and fails if there can be none.
+    pub residency_budget: Option<u64>,
 }
 
 /// What executes the cores' programs.
@@ -44,9 +47,49 @@ pub enum Simd {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct ContextOptions {
-    /// The modelled cycles after which a command fails with [`Error::Timeout`].
+    /// The modelled cycles after which a command, or a whole chain, fails with [`Error::Timeout`].
     /// `None` is the two seconds of the real driver's watchdog, at the nominal clock.
     pub cycle_budget: Option<u64>,
+    /// What telemetry and errors call the context; by default, its first kernel's name.
+    pub name: Option<String>,
+    /// Whose command goes next on shared columns.
+    pub priority: Priority,
+    /// Whether to have columns that no other context uses, so that the tiles keep their state between commands.
+    pub exclusive: bool,
+}
+
+/// How soon a context's command gets columns that others want too. A running command is never interrupted.
+///
+/// Equals take turns. A waiting command rises by one priority for every four that overtake it, so none starves.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Priority {
+    /// The highest.
+    Realtime,
+    /// Above normal.
+    High,
+    /// The default.
+    #[default]
+    Normal,
+    /// The lowest.
+    Low,
+}
+
+/// The clocks that the driver asks for. Modelled cycles do not depend on them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum PowerMode {
+    /// The highest while there is a context above [`Priority::Low`], and otherwise the lowest.
+    #[default]
+    Default,
+    /// The lowest.
+    Low,
+    /// Those between.
+    Medium,
+    /// The highest.
+    High,
+    /// The highest, and never gated.
+    Turbo,
 }
 
 impl DeviceOptions {
@@ -67,6 +110,7 @@ impl DeviceOptions {
             executor: setting(self.executor, "BENNU_EXECUTOR", "fast or reference", executor)?,
             simd: setting(self.simd, "BENNU_SIMD", "avx512, avx2 or portable", simd)?,
             threads: setting(self.threads, "BENNU_THREADS", "a number from 1 up", count)?,
+            residency_budget: self.residency_budget,
         })
     }
 }

@@ -48,8 +48,9 @@ impl Bank {
         self.first_column.min(end)..end
     }
 
+    /// Banks may name the same columns, which belong to the one that has them open.
     fn holds(&self, column: u8) -> bool {
-        column.checked_sub(self.first_column).is_some_and(|column| column < self.width)
+        self.open && column.checked_sub(self.first_column).is_some_and(|column| column < self.width)
     }
 }
 

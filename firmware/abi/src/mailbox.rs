@@ -149,8 +149,8 @@ pub enum RingError {
     /// There is no room until the other side reads.
     #[error("the ring is full")]
     Full,
-    /// A pointer is unaligned or past the end.
-    #[error("the ring's head {head:#x} or tail {tail:#x} is out of range")]
+    /// A pointer is unaligned, past the end, or not where its owner left it.
+    #[error("the ring's head {head:#x} or tail {tail:#x} is out of place")]
     BadPointer {
         /// The read offset.
         head: u32,

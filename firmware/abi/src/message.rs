@@ -3,12 +3,14 @@
 mod codes;
 mod context;
 mod management;
+mod status;
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 pub use self::codes::*;
 pub use self::context::*;
 pub use self::management::*;
+pub use self::status::*;
 
 /// The protocol version, major and minor, that these messages make up.
 pub const PROTOCOL_VERSION: [u32; 2] = [5, 8];
@@ -19,7 +21,7 @@ pub const MAX_BODY_WORDS: usize = size_of::<ExecuteDpu>() / 4;
 pub trait Request: FromBytes + IntoBytes + Immutable {
     /// The opcode in its header.
     const OPCODE: Opcode;
-    /// The answer, which starts with a [`Status`].
+    /// The answer, which has a [`Status`] at [`Opcode::status_offset`].
     type Response: FromBytes + IntoBytes + Immutable;
 }
 
@@ -42,6 +44,16 @@ macro_rules! requests {
     };
 }
 
+impl Opcode {
+    /// Where in the response its status is.
+    pub const fn status_offset(self) -> usize {
+        match self {
+            Self::GET_TELEMETRY => core::mem::offset_of!(TelemetryResponse, status),
+            _ => 0,
+        }
+    }
+}
+
 requests! {
     CREATE_CONTEXT: CreateContext => CreateContextResponse,
     DESTROY_CONTEXT: DestroyContext => StatusResponse,
@@ -56,6 +68,8 @@ requests! {
     SET_RUNTIME_CONFIG: SetRuntimeConfig => StatusResponse,
     GET_RUNTIME_CONFIG: GetRuntimeConfig => RuntimeConfig,
     REGISTER_ASYNC_EVENT: RegisterAsyncEvent => AsyncEvent,
+    GET_TELEMETRY: GetTelemetry => TelemetryResponse,
+    QUERY_COLUMN_STATUS: QueryColumnStatus => ColumnStatusResponse,
     CONFIGURE_CU: ConfigureCu => StatusResponse,
     EXECUTE_BUFFER: ExecuteBuffer => StatusResponse,
     EXECUTE_DPU: ExecuteDpu => StatusResponse,

@@ -5,3 +5,4 @@ mod driver;
 mod execution;
 mod management;
 mod operations;
+mod properties;

@@ -38,7 +38,7 @@ fn linuxs_probe_is_answered() {
 }
 
 #[test]
-fn contexts_need_columns_that_exist_and_are_free() {
+fn there_are_six_contexts_on_columns_that_exist() {
     let mut driver = boot();
     let create =
         |start_column, columns| CreateContext { start_column, columns, ..Default::default() };
@@ -46,8 +46,10 @@ fn contexts_need_columns_that_exist_and_are_free() {
     for request in [create(0, 0), create(4, 2), create(255, 2)] {
         assert_eq!(driver.manage(&request), Status::MANAGEMENT_INVALID_PARAMETER);
     }
-    assert_eq!(driver.manage(&create(2, 2)), Status::NOT_AVAILABLE);
-    assert_ne!(driver.context(3, 2, &[]).channel, first.channel);
+    for _ in 1..6 {
+        assert_ne!(driver.context(2, 2, &[]).channel, first.channel);
+    }
+    assert_eq!(driver.manage(&create(4, 1)), Status::NOT_AVAILABLE);
 
     let destroy = DestroyContext { context: first.id };
     assert_eq!(driver.manage(&destroy), Status::SUCCESS);
@@ -70,7 +72,7 @@ fn a_busy_context_blocks_suspension_but_can_be_destroyed() {
     driver.device.settle();
     let statuses = [(); 2].map(|()| driver.receive::<Status>(channel).unwrap().1);
     assert_eq!(statuses, [Status::BUSY, Status::SUCCESS]);
-    assert_eq!((driver.device.bus.resets, driver.receive::<Status>(context.channel)), (1, None));
+    assert_eq!((driver.device.bus.resets, driver.receive::<Status>(context.channel)), (2, None));
 }
 
 #[test]
@@ -92,6 +94,8 @@ fn an_array_error_fills_a_lent_buffer_and_fails_the_next_command() {
     let mut driver = boot();
     let unit = driver.unit(0, &[], &[]);
     let context = driver.context(2, 1, &[unit]);
+    let command = driver.command(&[], &[], &[]);
+    assert_eq!(driver.status(context.channel, &command), Status::SUCCESS);
     let (channel, buffer) = (driver.management, driver.place(&[0xFF; 64]));
     let address = HEAP + (buffer - HEAP_ADDRESS);
     let id = driver.send(channel, &RegisterAsyncEvent { address, bytes: 64 });
@@ -104,7 +108,6 @@ fn an_array_error_fills_a_lent_buffer_and_fails_the_next_command() {
     assert_eq!(driver.receive(channel), Some((id, AsyncEvent::default())));
     assert_eq!(driver.fetch(buffer), [1, 0, 0, 0x203, 1, 65]);
 
-    let command = driver.command(&[], &[], &[]);
     assert_eq!(driver.status(context.channel, &command), Status::ARRAY_INSTRUCTION_ERROR);
     let relative = ErrorRecord { tile: TileCoord::new(0, 3), ..error };
     assert_eq!(driver.device.failure().cause, Cause::ErrorEvent(relative));
@@ -132,6 +135,22 @@ fn a_corrupt_ring_is_emptied_and_then_works() {
     let error = RingError::BadSize { offset: 0, bytes: 0x800 };
     assert_eq!(driver.device.events().pop(), Some(Event::CorruptRing { channel: 14, error }));
     assert_eq!(driver.manage(&Resume::default()), Status::SUCCESS);
+}
+
+#[test]
+fn telemetry_and_column_status_need_room() {
+    let mut driver = boot();
+    let (channel, address) = (driver.management, HEAP);
+    let telemetry = |bytes| GetTelemetry { kind: TelemetryKind::HEALTH, address, bytes };
+    assert_eq!({ driver.call(channel, &telemetry(391)).status }, Status::INVALID_INPUT_BUFFER);
+    assert_eq!({ driver.call(channel, &telemetry(4096)).bytes }, 392);
+
+    let dump = |columns, bytes| QueryColumnStatus { address, bytes, count: 2, columns };
+    assert_eq!(driver.manage(&dump(0b110, 1007)), Status::INVALID_INPUT_BUFFER);
+    assert_eq!(driver.manage(&dump(0b11_0000, 1008)), Status::MANAGEMENT_INVALID_PARAMETER);
+    driver.device.heap().fill(0xFF);
+    assert_eq!({ driver.call(channel, &dump(0b110, 4096)).bytes }, 1008);
+    assert_eq!(driver.fetch(HEAP_ADDRESS + 1004), [0, !0]);
 }
 
 #[test]

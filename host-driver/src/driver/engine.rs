@@ -2,12 +2,14 @@
 //!
 //! Waking a thread costs more than a short command does, so a thread that waits for a command runs the board itself.
 //! The device's own thread steps in when there is work and nobody waits. Whoever runs the board takes it out of the
-//! shared state for one slice, so that posting work never waits for the model.
+//! shared state for one slice, so that posting work never waits for the model. The device's thread also wakes
+//! the tasks whose futures have ended, since only it is sure to hold no lock.
 
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::hardware::Hardware;
+use crate::completion::Wakeups;
 use crate::lock;
 
 /// How long the device's thread leaves new work for its submitter, who usually waits for it next.
@@ -29,6 +31,7 @@ struct State {
     hardware: Option<Box<Hardware>>,
     /// Posted while the hardware was out, and applied in order when it returns.
     inbox: Vec<Work>,
+    wakeups: Wakeups,
     /// Threads that wait for a command.
     waiters: usize,
     /// Threads that want the hardware for a call of their own. They go before the waiters.
@@ -38,8 +41,12 @@ struct State {
 }
 
 impl State {
+    fn can_run(&self) -> bool {
+        self.claimants == 0 && self.hardware.as_ref().is_some_and(|it| it.is_busy())
+    }
+
     fn needs_thread(&self) -> bool {
-        self.waiters + self.claimants == 0 && self.hardware.as_ref().is_some_and(|it| it.is_busy())
+        self.waiters == 0 && self.can_run()
     }
 }
 
@@ -48,6 +55,7 @@ impl Engine {
         let state = State {
             hardware: Some(Box::new(hardware)),
             inbox: Vec::new(),
+            wakeups: Wakeups::default(),
             waiters: 0,
             claimants: 0,
             is_thread_parked: false,
@@ -81,9 +89,6 @@ impl Engine {
             }
         };
         state.claimants -= 1;
-        if state.waiters > 0 {
-            self.returned.notify_all();
-        }
         self.leave(state);
         result
     }
@@ -97,7 +102,7 @@ impl Engine {
         let mut state = lock(&self.state);
         state.waiters += 1;
         while !is_over() {
-            state = if state.hardware.is_some() && state.claimants == 0 {
+            state = if state.can_run() {
                 self.run_slice(state, 1)
             } else {
                 let timeout = deadline.map(|at| at.saturating_duration_since(Instant::now()));
@@ -112,13 +117,20 @@ impl Engine {
     pub fn serve(&self) {
         let mut state = lock(&self.state);
         while !state.is_stopping {
+            if !state.wakeups.is_empty() {
+                let wakeups = std::mem::take(&mut state.wakeups);
+                drop(state);
+                wakeups.wake();
+                state = lock(&self.state);
+                continue;
+            }
             if state.needs_thread() {
                 state = self.run_slice(state, 0);
                 continue;
             }
             state.is_thread_parked = true;
             state = sleep(&self.needed, state, None);
-            if !state.is_stopping {
+            if !state.is_stopping && state.wakeups.is_empty() {
                 state = sleep(&self.needed, state, Some(GRACE));
             }
         }
@@ -138,14 +150,26 @@ impl Engine {
         let mut state = lock(&self.state);
         state.inbox.drain(..).for_each(|work| work(&mut hardware));
         state.hardware = Some(hardware);
+        self.pass_wakeups(&mut state);
         if state.waiters + state.claimants > own_waiters {
             self.returned.notify_all();
         }
         state
     }
 
-    /// Hands any remaining work to the device's thread.
+    fn pass_wakeups(&self, state: &mut State) {
+        if let Some(hardware) = state.hardware.as_mut().filter(|it| !it.common.wakeups.is_empty()) {
+            state.wakeups.append(&mut hardware.common.wakeups);
+            self.needed.notify_one();
+        }
+    }
+
+    /// Hands any remaining work to a waiter, or else to the device's thread.
     fn leave(&self, mut state: Guard) {
+        self.pass_wakeups(&mut state);
+        if state.waiters > 0 && state.hardware.is_some() {
+            self.returned.notify_all();
+        }
         if state.is_thread_parked && state.needs_thread() {
             state.is_thread_parked = false;
             drop(state);

@@ -1,144 +1,219 @@
-//! The running board and its contexts. One thread at a time has it.
+//! The board and its contexts. One thread at a time has it.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
+use std::sync::Arc;
 
-use bennu_abi::message::{CreateContext, DestroyContext, MapHostBuffer};
+use bennu_abi::message::DestroyContext;
 use bennu_abi::pci::HEAP_BYTES;
 use bennu_board::Board;
-use bennu_regs::Geometry;
 
-use super::hwctx::{HardwareContext, Job};
-use super::link::{Link, Mailbox};
-use super::{HEAP_HOST_ADDRESS, probe};
-use crate::backend::{BoAddress, CuConfig, Hwctx};
+use super::connection::Space;
+use super::hwctx::HardwareContext;
+use super::link::Link;
+use super::management::Management;
+use super::recovery::Watchdog;
+use super::residency::Residents;
+use super::solver;
+use crate::backend::{BoHandle, CuConfig, Hwctx, Submission};
+use crate::completion::{Completion, Wakeups};
 use crate::memory::Memory;
-use crate::{ContextOptions, DeviceOptions, Error, Executor, Result, Simd};
-
-/// The model time of one turn at the board: a few milliseconds of host time with every core busy.
-const SLICE_CYCLES: u64 = 1 << 16;
-/// What Linux's driver puts in these fields of a new context.
-const ARRAY_TYPE: u32 = 1;
-const NORMAL_PRIORITY: u32 = 3;
+use crate::{
+    ContextInfo, ContextOptions, DeviceInfo, DeviceOptions, Error, Executor, Result, Simd,
+    Telemetry, TileStatus,
+};
 
 pub(super) struct Hardware {
-    pub link: Link,
-    management: Mailbox,
-    columns: u8,
-    contexts: BTreeMap<Hwctx, HardwareContext>,
+    pub info: DeviceInfo,
+    pub common: Common,
+    /// `None` while the board has no power.
+    pub management: Option<Management>,
+    pub contexts: BTreeMap<Hwctx, HardwareContext>,
     contexts_created: u64,
+    /// From a request to suspend until the resume. It ends when the power is off.
+    pub suspension: Option<Arc<Completion>>,
+    pub watchdog: Watchdog,
+    /// The figures that are kept nowhere else.
+    pub telemetry: Telemetry,
+}
+
+/// What every context works with.
+pub(super) struct Common {
+    pub link: Link,
+    pub residents: Residents,
+    pub wakeups: Wakeups,
 }
 
 impl Hardware {
     pub fn new(options: &DeviceOptions) -> Result<Self> {
         let mut link = Link::new(Board::new(board_options(options)));
-        let (management, columns) = probe::start(&mut link)?;
-        let heap = vec![0_u8; HEAP_BYTES as usize];
-        link.board.memory().lend(HEAP_HOST_ADDRESS, heap).map_err(Error::device)?;
-        Ok(Self { link, management, columns, contexts: BTreeMap::new(), contexts_created: 0 })
+        Management::lend_buffers(&mut link)?;
+        let mut management = Management::start(&mut link)?;
+        let residents = Residents::new(options.residency_budget);
+        let mut hardware = Self {
+            info: management.describe(&mut link, options.residency_budget)?,
+            common: Common { link, residents, wakeups: Wakeups::default() },
+            management: Some(management),
+            contexts: BTreeMap::new(),
+            contexts_created: 0,
+            suspension: None,
+            watchdog: Watchdog::default(),
+            telemetry: Telemetry::default(),
+        };
+        hardware.set_clocks()?;
+        Ok(hardware)
     }
 
-    /// Whether any command has not ended.
+    /// Whether [`run_slice`](Self::run_slice) has anything to do.
     pub fn is_busy(&self) -> bool {
-        self.contexts.values().any(HardwareContext::is_busy)
+        let has_work = |context: &HardwareContext| context.is_busy() || context.needs_connection();
+        self.management.is_some()
+            && (self.suspension.is_some() || self.contexts.values().any(has_work))
     }
 
-    /// Runs the board for a while, and serves its interrupts.
-    pub fn run_slice(&mut self) {
-        let link = &mut self.link;
-        let served = link
-            .run(SLICE_CYCLES)
-            .and_then(|()| self.contexts.values_mut().try_for_each(|context| context.serve(link)));
-        if let Err(error) = served {
-            self.fail(error);
+    /// Moves every queue as far as it can go. What one ends may be what another waits for.
+    pub fn dispatch(&mut self) {
+        let may_send = self.suspension.is_none();
+        let mut has_moved = true;
+        while std::mem::take(&mut has_moved) {
+            for context in self.contexts.values_mut() {
+                has_moved |= context.advance(&mut self.common, may_send);
+            }
         }
     }
 
-    pub fn lend(&mut self, bo: BoAddress, memory: Memory) {
-        if let Err(overlap) = self.link.board.memory().lend(bo.0, memory) {
-            self.fail(Error::device(overlap));
+    pub fn submit(&mut self, hwctx: Hwctx, submission: Submission) {
+        self.context(hwctx).push(submission);
+        self.dispatch();
+    }
+
+    pub fn lend(&mut self, bo: BoHandle, memory: Memory) {
+        if let Err(overlap) = self.common.link.board.memory().lend(bo.address, memory) {
+            self.give_up(Error::device(overlap));
         }
     }
 
-    pub fn reclaim(&mut self, bo: BoAddress) -> Option<Memory> {
-        self.contexts.values_mut().for_each(|context| context.revoke(&mut self.link, bo));
-        self.link.board.memory().reclaim(bo.0)
+    pub fn reclaim(&mut self, bo: BoHandle) -> Option<Memory> {
+        self.common.residents.forget(bo);
+        self.common.link.board.memory().reclaim(bo.address)
     }
 
+    /// Fills an object in a context's heap.
+    pub fn upload(&mut self, hwctx: Hwctx, bo: BoHandle, bytes: &[u8]) {
+        self.context(hwctx).space.write(&mut self.common.link, bo.address, bytes);
+    }
+
+    pub fn pin(&mut self, bo: BoHandle) -> Result<()> {
+        self.common.residents.pin(bo, self.common.link.board.memory())?;
+        // A command that waits for room may now have to be told that there will be none.
+        self.dispatch();
+        Ok(())
+    }
+
+    pub fn unpin(&mut self, bo: BoHandle) {
+        self.common.residents.unpin(bo);
+        self.dispatch();
+    }
+
+    /// Gives a context columns and a heap. The firmware hears of it once it has been configured.
     pub fn create_context(
         &mut self,
-        columns: u8,
-        chains: BoAddress,
+        name: &str,
+        width: u8,
         options: &ContextOptions,
     ) -> Result<Hwctx> {
-        let placed = self.place(columns)?;
-        // No two contexts start at one column, and address space 0 is the driver's own.
-        let pasid = u16::from(placed.start) + 1;
-        let request = CreateContext {
-            array_type: ARRAY_TYPE,
-            start_column: placed.start,
-            columns,
-            channels: 1,
-            pasid,
-            priority: NORMAL_PRIORITY,
-            ..CreateContext::default()
-        };
-        let response = self.link.call(&mut self.management, request)?;
-        let (id, channel) = (response.context, response.channels[0]);
-        let mailbox = Mailbox::new(channel, response.vector.into());
-        let mut context = HardwareContext::new(id, pasid, placed, mailbox, chains);
-
-        context.grant(&mut self.link, BoAddress(HEAP_HOST_ADDRESS));
-        let heap = MapHostBuffer { context: id, address: HEAP_HOST_ADDRESS, bytes: HEAP_BYTES };
-        self.link.call(&mut self.management, heap)?;
-        if let Some(cycles) = options.cycle_budget {
-            self.link.board.set_cycle_budget(id, cycles);
+        let holders: Vec<_> = self.contexts.values().map(|context| &context.info).collect();
+        let columns = solver::place(&self.info, &holders, width, options.exclusive)?;
+        let mut space = Space { pasid: 1 };
+        while self.contexts.values().any(|context| context.space == space) {
+            space.pasid += 1;
         }
+        self.common.link.lend_zeros(space.pasid, space.heap(), HEAP_BYTES)?;
         self.contexts_created += 1;
-        self.contexts.insert(Hwctx(self.contexts_created), context);
-        Ok(Hwctx(self.contexts_created))
-    }
-
-    pub fn configure(&mut self, hwctx: Hwctx, units: &[CuConfig]) -> Result<()> {
-        self.contexts.get_mut(&hwctx).ok_or(Error::Abandoned)?.configure(&mut self.link, units)
-    }
-
-    /// Returns the heap object that held the context's chains.
-    pub fn destroy_context(&mut self, hwctx: Hwctx) -> Option<BoAddress> {
-        let context = self.contexts.remove(&hwctx)?;
-        let request = DestroyContext { context: context.id };
-        if let Err(error) = self.link.call(&mut self.management, request) {
-            self.fail(error);
-        }
-        Some(context.close(&mut self.link))
-    }
-
-    pub fn submit(&mut self, hwctx: Hwctx, job: Job) {
-        let Some(context) = self.contexts.get_mut(&hwctx) else {
-            return job.end(Err(Error::Abandoned));
+        let info = ContextInfo {
+            id: self.contexts_created,
+            name: name.into(),
+            columns,
+            priority: options.priority,
+            is_exclusive: options.exclusive,
+            submitted: 0,
+            completed: 0,
+            failed: 0,
+            switches: 0,
         };
-        if let Err(error) = context.submit(&mut self.link, job) {
-            self.fail(error);
-        }
+        let hwctx = Hwctx(info.id);
+        self.contexts.insert(hwctx, HardwareContext::new(info, space, options.cycle_budget));
+        Ok(hwctx)
     }
 
-    /// The first free columns. As in Linux, the column without an interface DMA goes only to the widest partition.
-    fn place(&self, width: u8) -> Result<Range<u8>> {
-        let first = if width == self.columns { 0 } else { Geometry::PHOENIX.first_dma_column };
-        let is_free = |column: &u8| !self.contexts.values().any(|it| it.columns.contains(column));
-        let free_from = |start| (start..self.columns).take_while(is_free).count() as u8;
-        let start = (first..self.columns).find(|&start| free_from(start) >= width);
-        start.map(|start| start..start + width).ok_or_else(|| Error::OutOfResources {
-            what: "adjacent columns",
-            requested: width.into(),
-            available: (first..self.columns).map(free_from).max().unwrap_or(0).into(),
+    pub fn configure(&mut self, hwctx: Hwctx, units: Vec<CuConfig>) -> Result<()> {
+        self.context(hwctx).units = Some(units);
+        self.persist(|this| this.connect_all().and_then(|()| this.set_clocks()))
+    }
+
+    pub fn destroy_context(&mut self, hwctx: Hwctx) {
+        let Some(mut context) = self.contexts.remove(&hwctx) else { return };
+        let forgotten = match context.disconnect(&mut self.common, &Error::Abandoned) {
+            Some(id) => self.forget_context(id),
+            None => Ok(()),
+        };
+        if let Err(error) = forgotten.and_then(|()| self.set_clocks()) {
+            self.restart(&error);
+        }
+        let memory = self.common.link.board.memory();
+        memory.revoke_space(context.space.pasid);
+        memory.reclaim::<Vec<u8>>(context.space.heap());
+        context.abandon(&mut self.common);
+        self.dispatch();
+    }
+
+    pub fn telemetry(&mut self) -> Result<Telemetry> {
+        self.persist(|this| match this.management {
+            Some(_) => this.read_counters().and_then(|_| this.take_errors()),
+            None => this.common.link.check(),
+        })?;
+        Ok(Telemetry {
+            is_suspended: self.management.is_none(),
+            contexts: self.contexts.values().map(|context| context.info.clone()).collect(),
+            resident_bytes: self.common.residents.referenced_bytes(),
+            evictions: self.common.residents.evictions(),
+            ..self.telemetry.clone()
         })
     }
 
-    /// Gives up on the device: every command fails, now and later.
-    fn fail(&mut self, error: Error) {
-        let error = self.link.failure.get_or_insert(error);
-        self.contexts.values_mut().for_each(|context| context.fail_all(error));
+    pub fn column_status(&mut self) -> Result<Vec<TileStatus>> {
+        self.firmware()?;
+        let held = self.contexts.values().flat_map(|context| context.info.columns.clone());
+        let columns = held.fold(0, |columns, column| columns | 1 << column);
+        self.persist(|this| {
+            let (management, link) = this.firmware()?;
+            management.column_status(link, columns)
+        })
+    }
+
+    /// The way to the firmware, unless the device is suspended or dead.
+    pub fn firmware(&mut self) -> Result<(&mut Management, &mut Link)> {
+        self.common.link.check()?;
+        Ok((self.management.as_mut().ok_or(Error::Suspended)?, &mut self.common.link))
+    }
+
+    /// Tells the firmware of the contexts that it lacks, unless they are to be suspended.
+    pub fn connect_all(&mut self) -> Result<()> {
+        self.common.link.check()?;
+        let (Some(management), None) = (&mut self.management, &self.suspension) else {
+            return Ok(());
+        };
+        (self.contexts.values_mut().filter(|context| context.needs_connection()))
+            .try_for_each(|context| context.connect(&mut self.common.link, management))
+    }
+
+    /// Has the firmware destroy a context that has been disconnected.
+    pub fn forget_context(&mut self, id: u32) -> Result<()> {
+        let (management, link) = self.firmware()?;
+        management.call(link, DestroyContext { context: id }).map(drop)
+    }
+
+    fn context(&mut self, hwctx: Hwctx) -> &mut HardwareContext {
+        self.contexts.get_mut(&hwctx).expect("the API keeps a context for as long as it uses it")
     }
 }
 

@@ -1,179 +1,175 @@
-//! One hardware context: its channel, the memory that it may reach, and its commands.
+//! One hardware context and its software queue, which outlast any one start of the firmware.
 
-use std::collections::{BTreeSet, VecDeque};
-use std::ops::Range;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::collections::VecDeque;
 
-use bennu_abi::command::{MAX_CHAIN_BYTES, NpuSlot, SlotKind};
-use bennu_abi::message::{self, Chain, ChainExecuteNpu, ChainResponse, ComputeUnit, ConfigureCu};
-use bennu_board::{DiagnosisKind, Report};
-use zerocopy::IntoBytes;
-
-use super::link::{Link, Mailbox};
-use crate::backend::{BoAddress, CuConfig, Packet};
-use crate::{Diagnosis, Error, Result, Statistics, lock};
-
-/// As in Linux, each command travels as a chain of one, and the firmware has this many at a time.
-const MAX_SENT: usize = 4;
-/// The heap space that a context needs for its chains.
-pub(super) const CHAINS_BYTES: usize = MAX_SENT * MAX_CHAIN_BYTES as usize;
-
-/// One submission of a command.
-pub(super) struct Job {
-    pub packet: Arc<Packet>,
-    pub status: Arc<Status>,
-}
-
-/// What a job's fence can see of it.
-#[derive(Default)]
-pub(super) struct Status {
-    pub outcome: OnceLock<Result<Statistics>>,
-    pub progress: Mutex<Statistics>,
-}
-
-impl Job {
-    pub fn end(self, outcome: Result<Statistics>) {
-        self.status.outcome.get_or_init(|| outcome);
-    }
-}
+use super::connection::{Connection, Ended, Space};
+use super::hardware::Common;
+use super::link::Link;
+use super::management::Management;
+use super::residency::Shortage;
+use crate::backend::{CuConfig, Hwctx, Job, Submission};
+use crate::{ContextInfo, Error, Result, Statistics};
 
 pub(super) struct HardwareContext {
-    /// The firmware's name for it.
-    pub id: u32,
-    pub columns: Range<u8>,
-    pasid: u16,
-    mailbox: Mailbox,
-    chains: BoAddress,
-    granted: BTreeSet<BoAddress>,
-    /// The commands that have not ended, oldest first.
-    jobs: VecDeque<Job>,
-    /// How many of those the firmware has.
-    sent: usize,
+    pub info: ContextInfo,
+    pub space: Space,
+    pub units: Option<Vec<CuConfig>>,
+    cycle_budget: Option<u64>,
+    /// `None` while the firmware does not know of the context.
+    pub connection: Option<Connection>,
+    /// What the firmware has not been sent, oldest first.
+    queue: VecDeque<Submission>,
+    /// What the next command or signal fails with, because a fence before it did.
+    cancellation: Option<Error>,
+    /// The first failure since the last signal.
+    unsignalled: Option<Error>,
 }
 
 impl HardwareContext {
-    pub fn new(
-        id: u32,
-        pasid: u16,
-        columns: Range<u8>,
-        mailbox: Mailbox,
-        chains: BoAddress,
-    ) -> Self {
-        let (granted, jobs) = Default::default();
-        Self { id, columns, pasid, mailbox, chains, granted, jobs, sent: 0 }
+    pub fn new(info: ContextInfo, space: Space, cycle_budget: Option<u64>) -> Self {
+        Self {
+            info,
+            space,
+            units: None,
+            cycle_budget,
+            connection: None,
+            queue: VecDeque::new(),
+            cancellation: None,
+            unsignalled: None,
+        }
     }
 
+    /// Whether the firmware has any of its commands.
     pub fn is_busy(&self) -> bool {
-        !self.jobs.is_empty()
+        self.connection.as_ref().is_some_and(Connection::is_busy)
     }
 
-    pub fn configure(&mut self, link: &mut Link, units: &[CuConfig]) -> Result<()> {
-        let mut request = ConfigureCu { count: units.len() as u32, ..ConfigureCu::default() };
-        for (index, unit) in units.iter().enumerate() {
-            request.units[index] = ComputeUnit::new(unit.pdi.0 as u32, unit.function);
+    /// Whether the firmware has yet to be told of the context.
+    pub fn needs_connection(&self) -> bool {
+        self.connection.is_none() && self.units.is_some()
+    }
+
+    pub fn connect(&mut self, link: &mut Link, management: &mut Management) -> Result<()> {
+        let units = self.units.as_deref().unwrap_or_default();
+        let connection = Connection::open(link, management, &self.info, self.space, units)?;
+        if let Some(cycles) = self.cycle_budget {
+            link.board.set_cycle_budget(connection.id, cycles);
         }
-        link.call(&mut self.mailbox, request).map(drop)
-    }
-
-    pub fn grant(&mut self, link: &mut Link, bo: BoAddress) {
-        if self.granted.insert(bo) {
-            link.board.memory().grant(self.pasid, bo.0);
-        }
-    }
-
-    pub fn revoke(&mut self, link: &mut Link, bo: BoAddress) {
-        if self.granted.remove(&bo) {
-            link.board.memory().revoke(self.pasid, bo.0);
-        }
-    }
-
-    pub fn submit(&mut self, link: &mut Link, job: Job) -> Result<()> {
-        self.jobs.push_back(job);
-        self.send_jobs(link)
-    }
-
-    /// Ends the commands that the firmware has answered, and sends it more.
-    pub fn serve(&mut self, link: &mut Link) -> Result<()> {
-        while let Some(response) = link.receive::<ChainExecuteNpu>(&mut self.mailbox)? {
-            let job =
-                self.jobs.pop_front().ok_or_else(|| Error::device("a response came unasked"))?;
-            self.sent -= 1;
-            let report = link.board.take_report(self.id);
-            let statistics = report.as_ref().map(statistics_of).unwrap_or_default();
-            *lock(&job.status.progress) = statistics;
-            job.end(failure_of(response, report).map_or(Ok(statistics), Err));
-        }
-        if let Some((job, so_far)) = self.jobs.front().zip(link.board.progress(self.id)) {
-            let mut progress = lock(&job.status.progress);
-            (progress.cycles, progress.bundles) = (so_far.cycles, so_far.bundles);
-        }
-        self.send_jobs(link)
-    }
-
-    pub fn fail_all(&mut self, error: &Error) {
-        self.jobs.drain(..).for_each(|job| job.end(Err(error.clone())));
-        self.sent = 0;
-    }
-
-    /// Undoes the context once the firmware has, and returns the heap object that held its chains.
-    pub fn close(mut self, link: &mut Link) -> BoAddress {
-        self.granted.iter().for_each(|bo| link.board.memory().revoke(self.pasid, bo.0));
-        self.fail_all(&Error::Abandoned);
-        self.chains
-    }
-
-    fn send_jobs(&mut self, link: &mut Link) -> Result<()> {
-        while self.sent < self.jobs.len().min(MAX_SENT) {
-            let packet = self.jobs[self.sent].packet.clone();
-            packet.buffers.iter().for_each(|&bo| self.grant(link, bo));
-
-            let slot = slot_of(&packet);
-            let position = self.mailbox.sent() % MAX_SENT;
-            let address = self.chains.0 + position as u64 * u64::from(MAX_CHAIN_BYTES);
-            link.write_heap(address, &slot);
-            let chain = Chain { address, bytes: slot.len() as u32, count: 1 };
-            link.send(&mut self.mailbox, &ChainExecuteNpu { chain, ..ChainExecuteNpu::default() })?;
-            self.sent += 1;
-        }
+        self.connection = Some(connection);
         Ok(())
     }
-}
 
-fn slot_of(packet: &Packet) -> Vec<u8> {
-    let argument_words = (packet.arguments.len() / 4) as u32;
-    let common = NpuSlot { unit: packet.unit, argument_words, ..NpuSlot::default() };
-    let slot = match packet.patched_code {
-        Some((BoAddress(code_address), code_bytes)) => {
-            NpuSlot { kind: SlotKind::PATCHED, code_address, code_bytes, ..common }
+    /// Takes its commands back from the firmware, and returns the id that the firmware is to forget.
+    /// A command that is running fails with `interrupted`, and those that have not started are queued again.
+    pub fn disconnect(&mut self, common: &mut Common, interrupted: &Error) -> Option<u32> {
+        let connection = self.connection.take()?;
+        let id = connection.id;
+        let (ended, unstarted) = connection.close(&mut common.link, interrupted);
+        ended.into_iter().for_each(|ended| self.retire(common, ended));
+        for job in unstarted.into_iter().rev() {
+            common.residents.release(&job.packet);
+            self.queue.push_front(Submission::Run(job));
         }
-        None => NpuSlot { kind: SlotKind::KERNEL, ..common },
-    };
-    [slot.as_bytes(), &packet.arguments].concat()
-}
-
-fn statistics_of(report: &Report) -> Statistics {
-    Statistics { cycles: report.cycles, load_cycles: report.load_cycles, bundles: report.bundles }
-}
-
-/// The firmware's status decides whether a command failed; the report beside it says why.
-fn failure_of(response: ChainResponse, report: Option<Report>) -> Option<Error> {
-    let ChainResponse { status, failed_status, .. } = response;
-    if status == message::Status::SUCCESS {
-        return None;
+        Some(id)
     }
-    let Some(diagnosis) = report.and_then(|report| report.diagnosis) else {
-        return Some(Error::device(format_args!("a command ended with {status}, {failed_status}")));
-    };
-    let variant = match diagnosis.kind() {
-        DiagnosisKind::Rejected => Error::Rejected,
-        DiagnosisKind::Fault => Error::Fault,
-        DiagnosisKind::Deadlock => Error::Deadlock,
-        DiagnosisKind::Timeout => Error::Timeout,
-    };
-    let tiles: BTreeSet<_> = match diagnosis.fault() {
-        Some(fault) => [fault.tile].into(),
-        None => diagnosis.waits().iter().map(|wait| wait.tile).collect(),
-    };
-    let tiles = tiles.into_iter().map(|tile| (tile.column, tile.row)).collect();
-    Some(variant(Diagnosis { text: diagnosis.to_string().into(), tiles }))
+
+    pub fn push(&mut self, submission: Submission) {
+        self.info.submitted += u64::from(matches!(submission, Submission::Run(_)));
+        self.queue.push_back(submission);
+    }
+
+    /// Ends the commands that the firmware has answered, and says whether there were any.
+    pub fn collect(&mut self, common: &mut Common) -> bool {
+        let before = self.info.completed;
+        while let Some(ended) = self.connection.as_mut().and_then(|it| it.receive(&mut common.link))
+        {
+            self.retire(common, ended);
+        }
+        self.info.completed != before
+    }
+
+    /// Deals with the front of the queue if it is ready, and says whether it was.
+    pub fn advance(&mut self, common: &mut Common, may_send: bool) -> bool {
+        // Whatever ends here must not overtake a command that the firmware has.
+        let is_busy = self.is_busy();
+        match self.queue.front() {
+            Some(Submission::Wait(fence)) => match fence.outcome() {
+                Some(Ok(_)) => {}
+                Some(Err(cause)) if !is_busy => {
+                    self.cancellation.get_or_insert_with(|| cause.cancellation());
+                }
+                _ => return false,
+            },
+            Some(Submission::Signal(signaller, value)) if !is_busy => {
+                let failure = self.unsignalled.take().or(self.cancellation.take());
+                signaller.signal(*value, failure, &mut common.wakeups);
+                signaller.release(&mut common.wakeups);
+            }
+            Some(Submission::Run(_)) => return self.advance_job(common, may_send),
+            _ => return false,
+        }
+        self.queue.pop_front().is_some()
+    }
+
+    /// Fails all that is queued. The context must have been disconnected.
+    pub fn abandon(mut self, common: &mut Common) {
+        common.residents.withdraw(Hwctx(self.info.id));
+        while let Some(submission) = self.queue.front() {
+            match submission {
+                Submission::Signal(..) => _ = self.advance(common, false),
+                Submission::Run(_) | Submission::Wait(_) => {
+                    self.unsignalled.get_or_insert(Error::Abandoned);
+                    self.fail_front(common, Error::Abandoned);
+                }
+            }
+        }
+    }
+
+    fn advance_job(&mut self, common: &mut Common, may_send: bool) -> bool {
+        if let Some(error) = self.cancellation.take().or_else(|| common.link.failure.clone()) {
+            return self.fail_front(common, error);
+        }
+        let (Some(Submission::Run(job)), Some(connection)) =
+            (self.queue.front(), &mut self.connection)
+        else {
+            return false;
+        };
+        if !may_send || !connection.has_room() || !job.after.iter().all(|it| it.has_ended()) {
+            return false;
+        }
+        match common.residents.acquire(Hwctx(self.info.id), &job.packet, common.link.board.memory())
+        {
+            Ok(()) => {
+                if let Some(Submission::Run(job)) = self.queue.pop_front() {
+                    connection.send(&mut common.link, job);
+                }
+                true
+            }
+            Err(Shortage::ForGood(error)) if !connection.is_busy() => {
+                self.fail_front(common, error)
+            }
+            Err(_) => false,
+        }
+    }
+
+    /// Drops the front of the queue, failing it if it is a command, and says whether there was one.
+    fn fail_front(&mut self, common: &mut Common, error: Error) -> bool {
+        let Some(Submission::Run(job)) = self.queue.pop_front() else { return false };
+        self.end(common, &job, Err(error));
+        true
+    }
+
+    fn retire(&mut self, common: &mut Common, (job, outcome): Ended) {
+        common.residents.release(&job.packet);
+        self.end(common, &job, outcome);
+    }
+
+    fn end(&mut self, common: &mut Common, job: &Job, outcome: Result<Statistics>) {
+        self.info.completed += 1;
+        if let Err(error) = &outcome {
+            self.info.failed += 1;
+            self.unsignalled.get_or_insert_with(|| error.clone());
+        }
+        job.completion.end(outcome, &mut common.wakeups);
+    }
 }

@@ -3,47 +3,45 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-/// Allocates by next fit, so that a freed address stays unused, and faults, for as long as possible.
+use rangemap::RangeSet;
+
 pub(super) struct RangeAllocator {
-    space: Range<u64>,
-    alignment: u64,
+    free: RangeSet<u64>,
     /// The end of each allocation, by its start.
     taken: BTreeMap<u64, u64>,
-    cursor: u64,
+    /// Where the next search begins, if not at the bottom.
+    cursor: Option<u64>,
 }
 
 impl RangeAllocator {
-    pub fn new(space: Range<u64>, alignment: u64) -> Self {
-        Self { cursor: space.start, space, alignment, taken: BTreeMap::new() }
+    /// Allocates by first fit, so that few pages are ever touched.
+    pub fn compact(space: Range<u64>) -> Self {
+        Self { free: [space].into(), taken: BTreeMap::new(), cursor: None }
+    }
+
+    /// Allocates by next fit, so that a freed address stays unused, and faults, for as long as possible.
+    pub fn rotating(space: Range<u64>) -> Self {
+        Self { cursor: Some(space.start), ..Self::compact(space) }
     }
 
     /// The start of `bytes` free bytes, or else the size of the largest gap.
-    pub fn allocate(&mut self, bytes: u64) -> Result<u64, u64> {
-        let bytes = bytes.max(1).next_multiple_of(self.alignment);
-        let start = self.gaps(self.cursor).chain(self.gaps(self.space.start));
-        let start = start.into_iter().find(|gap| gap.end - gap.start >= bytes).map(|gap| gap.start);
-        let Some(start) = start else {
-            return Err(self
-                .gaps(self.space.start)
-                .map(|gap| gap.end - gap.start)
-                .max()
-                .unwrap_or(0));
+    pub fn allocate(&mut self, bytes: u64, alignment: u64) -> Result<u64, u64> {
+        let bytes = bytes.max(1).next_multiple_of(alignment);
+        let gaps = |from: u64| {
+            let gaps = self.free.overlapping(from..u64::MAX);
+            gaps.map(move |gap| gap.start.max(from).next_multiple_of(alignment)..gap.end)
         };
-        self.cursor = start + bytes;
-        self.taken.insert(start, self.cursor);
+        let size = |gap: &Range<u64>| gap.end.saturating_sub(gap.start);
+        let found = gaps(self.cursor.unwrap_or(0)).chain(gaps(0)).find(|gap| size(gap) >= bytes);
+        let start = found.ok_or_else(|| gaps(0).map(|gap| size(&gap)).max().unwrap_or(0))?.start;
+        self.free.remove(start..start + bytes);
+        self.taken.insert(start, start + bytes);
+        self.cursor = self.cursor.and(Some(start + bytes));
         Ok(start)
     }
 
     pub fn free(&mut self, start: u64) {
-        self.taken.remove(&start);
-    }
-
-    /// The free ranges from `from` on, which is not inside an allocation.
-    fn gaps(&self, mut from: u64) -> impl Iterator<Item = Range<u64>> {
-        let taken = self.taken.range(from..).map(|(&start, &end)| (start, end));
-        taken
-            .chain([(self.space.end, self.space.end)])
-            .map(move |(start, end)| std::mem::replace(&mut from, end)..start)
+        self.free.extend(self.taken.remove(&start).map(|end| start..end));
     }
 }
 
@@ -52,13 +50,21 @@ mod tests {
     use super::*;
 
     #[test]
-    fn freed_ranges_are_reused_last() {
-        let mut ranges = RangeAllocator::new(100..140, 10);
-        assert_eq!([0, 11].map(|bytes| ranges.allocate(bytes)), [Ok(100), Ok(110)]);
+    fn a_rotating_allocator_reuses_freed_ranges_last() {
+        let mut ranges = RangeAllocator::rotating(100..140);
+        assert_eq!([0, 11].map(|bytes| ranges.allocate(bytes, 10)), [Ok(100), Ok(110)]);
         ranges.free(100);
         assert_eq!(
-            [20, 5, 5, 5].map(|bytes| ranges.allocate(bytes)),
+            [20, 5, 5, 5].map(|bytes| ranges.allocate(bytes, 10)),
             [Err(10), Ok(130), Ok(100), Err(0)]
         );
+    }
+
+    #[test]
+    fn a_compact_allocator_fills_the_lowest_gap_that_is_aligned() {
+        let mut ranges = RangeAllocator::compact(4..64);
+        assert_eq!([16, 4].map(|alignment| ranges.allocate(4, alignment)), [Ok(16), Ok(4)]);
+        ranges.free(16);
+        assert_eq!(ranges.allocate(40, 4), Ok(8));
     }
 }

@@ -72,6 +72,11 @@ impl Diagnosis {
         }
     }
 
+    /// Whether the command could never have ended, however long it was given.
+    pub fn is_stuck(&self) -> bool {
+        matches!(self.failure().cause, Cause::Deadlock | Cause::Timeout { spinning: true, .. })
+    }
+
     fn snapshot(&self) -> &Snapshot {
         &self.0.1
     }

@@ -58,6 +58,8 @@ pub struct Board {
     firmware: Box<Firmware>,
     /// Which start of the microcontroller `firmware` belongs to.
     start: Option<u64>,
+    /// The start of the microcontroller in which it was made to hang.
+    hung: Option<u64>,
     reports: [VecDeque<Report>; CONTEXTS],
 }
 
@@ -70,6 +72,7 @@ impl Board {
             function: Function::new(&geometry, options),
             firmware: Box::new(Firmware::new(geometry)),
             start: None,
+            hung: None,
             reports: Default::default(),
         }
     }
@@ -114,7 +117,8 @@ impl Board {
     /// It stops only between steps whose lengths the firmware chooses, of 65,536 cycles at most. So
     /// no result or cycle count depends on how the caller slices its runs.
     pub fn run(&mut self, cycles: u64) -> Activity {
-        let Some(start) = self.function.controller_start() else { return Activity::Idle };
+        let start = self.function.controller_start().filter(|&start| Some(start) != self.hung);
+        let Some(start) = start else { return Activity::Idle };
         if self.start.replace(start).is_some_and(|previous| previous != start) {
             *self.firmware = Firmware::new(self.geometry);
         }
@@ -135,6 +139,11 @@ impl Board {
             }
         }
         Activity::Busy
+    }
+
+    /// Stops the microcontroller dead until the PSP starts it again, to test a driver's recovery.
+    pub fn hang_firmware(&mut self) {
+        self.hung = self.function.controller_start();
     }
 
     /// Takes a context's oldest report. There is one for each response to an execution message, in

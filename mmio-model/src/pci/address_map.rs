@@ -5,6 +5,9 @@
 
 use std::any::Any;
 use std::collections::BTreeMap;
+use std::ops::Range;
+
+use rangemap::RangeSet;
 
 trait Lent: AsMut<[u8]> + Any + Send {}
 
@@ -13,7 +16,8 @@ impl<M: AsMut<[u8]> + Any + Send> Lent for M {}
 struct Mapping {
     memory: Box<dyn Lent>,
     end: u64,
-    pasids: Vec<u16>,
+    /// The addresses that each address space may reach.
+    grants: BTreeMap<u16, RangeSet<u64>>,
 }
 
 /// Memory that could not be lent, because part of its range is taken or does not exist.
@@ -49,7 +53,7 @@ impl AddressMap {
             self.mappings.range(..end).next_back().is_none_or(|(_, below)| below.end <= address)
         });
         let Some(end) = end else { return Err(Overlap { address, memory }) };
-        let mapping = Mapping { memory: Box::new(memory), end, pasids: Vec::new() };
+        let mapping = Mapping { memory: Box::new(memory), end, grants: BTreeMap::new() };
         self.mappings.insert(address, mapping);
         Ok(())
     }
@@ -64,18 +68,35 @@ impl AddressMap {
 
     /// Lets an address space reach the memory that was lent at `address`, if any was.
     pub fn grant(&mut self, pasid: u16, address: u64) {
-        if let Some(mapping) = self.mappings.get_mut(&address)
-            && !mapping.pasids.contains(&pasid)
-        {
-            mapping.pasids.push(pasid);
+        if let Some(mapping) = self.mappings.get(&address) {
+            self.grant_part(pasid, address..mapping.end);
         }
     }
 
-    /// Undoes [`grant`](Self::grant).
+    /// Lets an address space reach some addresses within one piece of lent memory.
+    pub fn grant_part(&mut self, pasid: u16, addresses: Range<u64>) {
+        if let Some((_, mapping)) = self.find(addresses.start).filter(|_| !addresses.is_empty()) {
+            mapping.grants.entry(pasid).or_default().insert(addresses);
+        }
+    }
+
+    /// Takes from an address space all of the memory that was lent at `address`.
     pub fn revoke(&mut self, pasid: u16, address: u64) {
         if let Some(mapping) = self.mappings.get_mut(&address) {
-            mapping.pasids.retain(|&granted| granted != pasid);
+            mapping.grants.remove(&pasid);
         }
+    }
+
+    /// Takes the memory that was lent at `address` from every address space.
+    pub fn revoke_memory(&mut self, address: u64) {
+        if let Some(mapping) = self.mappings.get_mut(&address) {
+            mapping.grants.clear();
+        }
+    }
+
+    /// Takes all memory from an address space.
+    pub fn revoke_space(&mut self, pasid: u16) {
+        self.mappings.values_mut().for_each(|mapping| drop(mapping.grants.remove(&pasid)));
     }
 
     /// The host's own access to a range within one piece of lent memory.
@@ -85,12 +106,14 @@ impl AddressMap {
         (*mapping.memory).as_mut().get_mut(offset..)?.get_mut(..len)
     }
 
-    /// The whole piece that holds `address`, with its own address, if `pasid` may reach it.
+    /// All that `pasid` may reach around `address` in one piece, and the address of its start.
     pub(crate) fn region(&mut self, pasid: u16, address: u64) -> Option<(u64, &mut [u8])> {
-        let (start, mapping) = self.find(address)?;
+        let (base, mapping) = self.find(address)?;
+        let granted = mapping.grants.get(&pasid)?.get(&address)?;
         let bytes = (*mapping.memory).as_mut();
-        (mapping.pasids.contains(&pasid) && address - start < bytes.len() as u64)
-            .then_some((start, bytes))
+        let end = (granted.end - base).min(bytes.len() as u64);
+        (address - base < end)
+            .then(|| (granted.start, &mut bytes[(granted.start - base) as usize..end as usize]))
     }
 
     /// The word at `address`, if `pasid` may reach it.
@@ -121,6 +144,17 @@ mod tests {
         }
         map.revoke(1, 0x1000);
         assert_eq!(map.word(1, 0x1000), None);
+    }
+
+    #[test]
+    fn a_part_is_granted_without_the_rest() {
+        let mut map = AddressMap::default();
+        map.lend(0x1000, Vec::from_iter(0..16_u8)).unwrap();
+        map.grant_part(1, 0x1004..0x1008);
+        assert_eq!(map.region(1, 0x1007), Some((0x1004, &mut [4, 5, 6, 7][..])));
+        assert_eq!([0x1003, 0x1008].map(|address| map.region(1, address).is_some()), [false; 2]);
+        map.revoke_space(1);
+        assert_eq!(map.region(1, 0x1004), None);
     }
 
     #[test]

@@ -147,7 +147,7 @@ pub fn seeds() -> Vec<Vec<u8>> {
         start_column: 1,
         columns: 1,
         pasid: PASID,
-        priority: 3,
+        priority: msg::Priority::NORMAL,
         ..Default::default()
     };
     let opening = [

@@ -11,6 +11,7 @@ fn a_deadlock_names_the_channel_that_waits() {
     let error = rig.submit().wait().unwrap_err();
     assert!(matches!(error, Error::Deadlock(_)), "{error:?}");
     assert!(error.diagnosis().unwrap().to_string().contains("S2MM 0"), "{error}");
+    assert!(error.diagnosis().unwrap().is_stuck());
     assert_eq!(error.diagnosis().unwrap().tiles(), [(0, 0)]);
 }
 
@@ -24,7 +25,7 @@ fn a_transfer_outside_the_buffers_faults_with_its_address() {
 fn a_spinning_core_meets_the_budget() {
     let rig = Rig::with_budget(&device(), &Fixture::spin(), Some(100_000));
     let fence = rig.submit();
-    assert_fails!(fence.wait(), Error::Timeout(_));
+    assert_fails!(fence.wait(), Error::Timeout(why) if !why.is_stuck());
     assert!((100_000..110_000).contains(&fence.progress().cycles), "{:?}", fence.progress());
 }
 

@@ -54,7 +54,7 @@ fn a_viewed_buffer_cannot_be_submitted() {
     rig.assert_copies();
 
     std::mem::forget(rig.output.write().unwrap());
-    assert_fails!(rig.output.read(), Error::BufferLost { .. });
+    assert_fails!(rig.output.read(), Error::BufferViewed { .. });
 }
 
 #[test]
@@ -62,19 +62,6 @@ fn a_command_runs_only_on_its_own_context() {
     let device = device();
     let [first, second] = [(); 2].map(|()| Rig::new(&device, &Fixture::copy(1)));
     assert_fails!(first.context.queue().submit(&second.command), Error::WrongOwner { .. });
-}
-
-#[test]
-fn a_context_needs_free_columns() {
-    let device = device();
-    let holder = Rig::new(&device, &Fixture::copy(3));
-    let xclbin = Xclbin::from_bytes(&Fixture::copy(2).xclbin()).unwrap();
-    assert_fails!(
-        device.create_context(&xclbin),
-        Error::OutOfResources { requested: 2, available: 1, .. }
-    );
-    drop(holder);
-    device.create_context(&xclbin).unwrap();
 }
 
 #[test]

@@ -3,11 +3,13 @@
 use std::thread;
 use std::time::Duration;
 
-use bennu::{ControlCode, Device, DeviceOptions, Executor, Fence, Simd, Statistics};
+use bennu::{
+    Command, ControlCode, Device, DeviceOptions, Error, Executor, Fence, Simd, Statistics,
+};
 use bennu_tests::fixtures::{BYTES, Fixture, pattern};
 use bennu_toolchain::samples::{Neon, landscape, stream_copy};
 
-use crate::{Rig, device, load};
+use crate::{Rig, assert_fails, device, load};
 
 #[test]
 fn work_proceeds_while_nobody_waits() {
@@ -49,6 +51,60 @@ fn a_long_queue_runs_in_order() {
 }
 
 #[test]
+fn a_queue_holds_thousands_of_different_commands() {
+    let (device, copy) = (device(), Fixture::copy(1));
+    let rig = Rig::new(&device, &copy);
+    let gate = rig.hold(&device);
+    let fences: Vec<_> = (0..3000).map(|_| rig.copy(&rig.input, &rig.output)).collect();
+    gate.signal(1);
+    assert!(fences.iter().all(|fence| fence.wait().is_ok()));
+}
+
+#[test]
+fn a_chain_runs_in_order_as_one_submission() {
+    let (device, copy) = (device(), Fixture::copy(1));
+    let mut rig = Rig::new(&device, &copy);
+    let stages: Vec<_> = (0..30).map(|_| device.create_buffer(BYTES).unwrap()).collect();
+    let rest: Vec<_> = stages.windows(2).map(|it| rig.record(&copy, &it[0], &it[1])).collect();
+    let parts = [rig.record(&copy, &rig.input, &stages[0]), Command::chain(&rest).unwrap()];
+    let chain = Command::chain(&parts).unwrap();
+    drop((parts, rest));
+    for seed in 1..3 {
+        rig.input.write().unwrap().copy_from_slice(&pattern(seed));
+        drop(rig.context.queue().submit(&chain).unwrap());
+        assert_eq!(stages[29].read().unwrap()[..], pattern(seed));
+    }
+    assert_eq!(device.telemetry().unwrap().contexts[0].submitted, 2);
+}
+
+#[test]
+fn a_chain_stops_at_its_first_failure() {
+    let device = device();
+    let mut rig = Rig::new(&device, &Fixture::copy(1));
+    let scratch = device.create_buffer(BYTES).unwrap();
+    let [good, bad] =
+        [Fixture::copy(1), Fixture::deadlock()].map(|it| rig.record(&it, &rig.input, &scratch));
+    let chain = Command::chain([&good, &bad, &rig.command]).unwrap();
+    let outcome = rig.context.queue().submit(&chain).unwrap().wait();
+    assert_fails!(outcome, Error::Deadlock(why) if why.command() == 1);
+    assert_eq!(rig.output.write().unwrap()[..], [0; BYTES]);
+}
+
+#[test]
+fn a_chain_is_of_one_context_and_fits_one_message() {
+    let device = device();
+    let [rig, other] = [(); 2].map(|()| Rig::new(&device, &Fixture::copy(1)));
+    assert_fails!(Command::chain([]), Error::EmptyChain { .. });
+    assert_fails!(Command::chain([&rig.command, &other.command]), Error::WrongOwner { .. });
+    assert_fails!(
+        Command::chain([&rig.command; 43]),
+        Error::OutOfResources { requested: 4128, available: 4096, .. }
+    );
+    let longest = Command::chain([&rig.command; 42]).unwrap();
+    rig.context.queue().submit(&longest).unwrap().wait().unwrap();
+}
+
+#[test]
 fn a_write_waits_for_the_commands_before_it() {
     let mut rig = Rig::new(&device(), &Fixture::copy(1));
     drop(rig.submit());
@@ -79,6 +135,7 @@ const _: fn() = || {
     use bennu::*;
     shareable::<(Device, Xclbin, ControlCode, Context, Kernel, Queue, Fence, Error)>();
     shareable::<(Buffer, BufferView, BufferViewMut, Command, CommandBuilder)>();
+    shareable::<(Timeline, Residency, DeviceInfo, Telemetry, TileStatus)>();
 };
 
 #[test]

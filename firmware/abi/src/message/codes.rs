@@ -77,7 +77,7 @@ codes! {
         ARRAY_DMA_ERROR = 0x100_0009,
         /// A memory parity error.
         ARRAY_PARITY_ERROR = 0x100_000A,
-        /// No context or column is free.
+        /// No context is free.
         NOT_AVAILABLE = 0x200_0003,
         /// A management request names something that does not exist.
         MANAGEMENT_INVALID_PARAMETER = 0x200_0004,

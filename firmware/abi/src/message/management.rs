@@ -15,6 +15,20 @@ codes! {
     }
 }
 
+codes! {
+    /// Whose command goes first on shared columns.
+    struct Priority {
+        /// The highest.
+        REALTIME = 1,
+        /// Above normal.
+        HIGH = 2,
+        /// The default.
+        NORMAL = 3,
+        /// The lowest.
+        LOW = 4,
+    }
+}
+
 wire! {
     /// The response to a request that returns nothing else.
     struct StatusResponse[4] {
@@ -44,8 +58,8 @@ wire! {
         padding: [u32; 2],
         /// Zero.
         secure_target: u32,
-        /// From 1 (real time) to 4 (low).
-        priority: u32,
+        /// Its priority.
+        priority: Priority,
     }
 
     /// A new context and its channel.
