@@ -7,7 +7,7 @@ use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 use crate::layout::{Array, CdoGroup, PartitionHeader, PdiEntry, append_aligned, at_most, records};
 use crate::{Kernel, XclbinError};
 
-/// The most PDIs in a partition, CDO groups in a PDI, or kernel ids in a group.
+/// The most PDIs in a partition, or CDO groups or kernel ids in a PDI.
 const MAX_ENTRIES: usize = 128;
 const PRIMARY_GROUP: u8 = 1;
 
@@ -59,8 +59,12 @@ impl Partition {
             unclaimed = unclaimed.checked_sub(image.len()).ok_or(XclbinError::OverlappingPdis)?;
             let mut kernel_ids = Vec::new();
             for group in list::<CdoGroup>(section, "CDO groups", entry.groups)? {
-                let ids = list::<U64>(section, "kernel ids", group.kernel_ids)?;
-                kernel_ids.extend(ids.iter().map(|id| id.get()));
+                for id in list::<U64>(section, "kernel ids", group.kernel_ids)? {
+                    if !kernel_ids.contains(&id.get()) {
+                        kernel_ids.push(id.get());
+                    }
+                }
+                at_most(MAX_ENTRIES, "kernel ids", kernel_ids.len())?;
             }
             pdis.push(Pdi {
                 uuid: Uuid::from_bytes(entry.uuid),
@@ -76,7 +80,9 @@ impl Partition {
         })
     }
 
-    pub(crate) fn to_bytes(&self) -> Vec<u8> {
+    pub(crate) fn to_bytes(&self) -> Result<Vec<u8>, XclbinError> {
+        at_most(MAX_ENTRIES, "start columns", self.start_columns.len())?;
+        at_most(MAX_ENTRIES, "PDIs", self.pdis.len())?;
         let mut section = vec![0; size_of::<PartitionHeader>()];
         let empty_name = append(&mut section, b"\0").offset;
         let group_name = append(&mut section, b"DPU\0").offset;
@@ -84,6 +90,7 @@ impl Partition {
         let start_columns = append(&mut section, &start_columns);
         let mut entries = Vec::new();
         for (pdi_id, pdi) in (1..).zip(&self.pdis) {
+            at_most(MAX_ENTRIES, "kernel ids", pdi.kernel_ids.len())?;
             let ids: Vec<U64> = pdi.kernel_ids.iter().map(|&id| id.into()).collect();
             let group = CdoGroup {
                 name_offset: group_name,
@@ -108,7 +115,7 @@ impl Partition {
             ..PartitionHeader::new_zeroed()
         };
         section[..size_of::<PartitionHeader>()].copy_from_slice(header.as_bytes());
-        section
+        Ok(section)
     }
 }
 
@@ -124,4 +131,37 @@ fn list<'a, T: FromBytes + Immutable>(
 fn append<T: IntoBytes + Immutable>(section: &mut Vec<u8>, elements: &[T]) -> Array {
     let offset = append_aligned(section, elements.as_bytes());
     Array { count: (elements.len() as u32).into(), offset: (offset as u32).into() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A section whose one PDI has a CDO group for each list of kernel ids.
+    fn with_groups(groups: &[std::ops::Range<u64>]) -> Vec<u8> {
+        let mut section = vec![0; size_of::<PartitionHeader>()];
+        let groups: Vec<_> = (groups.iter().cloned())
+            .map(|ids| append(&mut section, &ids.map(U64::new).collect::<Vec<_>>()))
+            .map(|kernel_ids| CdoGroup { kernel_ids, ..CdoGroup::new_zeroed() })
+            .collect();
+        let entry = PdiEntry { groups: append(&mut section, &groups), ..PdiEntry::new_zeroed() };
+        let header = PartitionHeader {
+            pdis: append(&mut section, &[entry]),
+            ..PartitionHeader::new_zeroed()
+        };
+        header.write_to_prefix(&mut section).unwrap();
+        section
+    }
+
+    #[test]
+    fn the_limit_on_kernel_ids_holds_across_groups_and_for_writing() {
+        let mut partition = Partition::parse(&with_groups(&[0..100, 28..128])).unwrap();
+        assert!(partition.pdis[0].kernel_ids.iter().copied().eq(0..128));
+        assert_eq!(Partition::parse(&partition.to_bytes().unwrap()).unwrap(), partition);
+
+        let too_many = XclbinError::PastLimit { what: "kernel ids", actual: 129, limit: 128 };
+        assert_eq!(Partition::parse(&with_groups(&[0..100, 29..129])).unwrap_err(), too_many);
+        partition.pdis[0].kernel_ids.push(128);
+        assert_eq!(partition.to_bytes().unwrap_err(), too_many);
+    }
 }

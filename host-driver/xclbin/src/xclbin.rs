@@ -71,7 +71,7 @@ impl Xclbin {
     /// The bytes of an xclbin file, with the sections that XRT looks for.
     pub fn to_bytes(&self) -> Result<Vec<u8>, XclbinError> {
         let topology = kernel::memory_topology();
-        let partition = self.partition.to_bytes();
+        let partition = self.partition.to_bytes()?;
         let xml = metadata::write(&self.kernels);
         let layout = kernel::ip_layout(&self.kernels)?;
         let connectivity = kernel::connectivity(&self.kernels);
