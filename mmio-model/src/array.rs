@@ -82,6 +82,8 @@ pub struct Array {
     pub(crate) routes_stale: bool,
     /// For each column, when something last happened that could end a core's spin.
     pub(crate) stirred_at: Vec<Time>,
+    /// For each column, whether a partition ends between it and the column to its west.
+    pub(crate) has_west_edge: Vec<bool>,
 }
 
 impl Array {
@@ -118,6 +120,7 @@ impl Array {
             flows: Flows::new(nodes, options.executor == Executor::Reference),
             routes_stale: true,
             stirred_at: vec![0; geometry.columns.into()],
+            has_west_edge: vec![false; geometry.columns.into()],
             tiles,
             cores,
             crew: None,

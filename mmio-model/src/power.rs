@@ -19,7 +19,18 @@ impl Array {
     }
 
     /// Makes `columns` one partition: starts their clocks, and isolates them only from the rest.
+    ///
+    /// Nothing crosses the partition's two edges until a later partition spans them. `Tile_Control`
+    /// would not be enough: it lets streams pass, and the application can write it.
     pub fn open_partition(&mut self, columns: Range<u8>) {
+        for (column, edge) in (0..).zip(&mut self.has_west_edge) {
+            if (columns.start..=columns.end).contains(&column) {
+                *edge = column == columns.start || column == columns.end;
+            }
+        }
+        self.routes_stale = true;
+        let with_neighbours = columns.start.saturating_sub(1)..columns.end.saturating_add(1);
+        self.tiles_in(with_neighbours).for_each(|tile| self.find_open_neighbours(tile));
         for tile in self.tiles_in(columns.clone()) {
             let TileCoord { column, row } = self.tiles[tile].coord;
             let isolation = Side::West.isolation().flag(column == columns.start)
@@ -102,12 +113,17 @@ impl Array {
     fn apply_isolation(&mut self, tile: usize) {
         for side in Side::ALL {
             if let Some(neighbour) = self.neighbour(tile, side) {
-                let open = !self.tiles[tile].is_isolated_from(side);
-                self.tiles[neighbour].open_neighbours[side.opposite() as usize] =
-                    open.then_some(tile);
+                self.find_open_neighbours(neighbour);
             }
         }
         self.tiles[tile].units.clone().for_each(|unit| self.review_broadcasts(unit));
+    }
+
+    fn find_open_neighbours(&mut self, tile: usize) {
+        self.tiles[tile].open_neighbours = Side::ALL.map(|side| {
+            let neighbour = self.neighbour(tile, side);
+            neighbour.filter(|&it| !self.tiles[it].is_isolated_from(side.opposite()))
+        });
     }
 
     fn apply_clocks(&mut self, tile: usize) {
@@ -144,9 +160,12 @@ impl Array {
         }
     }
 
-    /// The number of the tile beside `tile`, isolated or not.
+    /// The number of the tile beside `tile`, isolated or not, unless a partition ends there.
     pub(crate) fn neighbour(&self, tile: usize, side: Side) -> Option<usize> {
-        let coord = self.geometry.neighbour(self.tiles[tile].coord, side)?;
-        Some(self.geometry.index(coord))
+        let here = self.tiles[tile].coord;
+        let there = self.geometry.neighbour(here, side)?;
+        let crosses_edge = here.column != there.column
+            && self.has_west_edge[usize::from(here.column.max(there.column))];
+        (!crosses_edge).then(|| self.geometry.index(there))
     }
 }
