@@ -113,9 +113,18 @@ impl Connection {
         link.board.progress(self.id).is_some()
     }
 
+    /// Lets the context reach the buffers of the jobs that have had no response.
+    pub fn grant_buffers(&self, link: &mut Link) {
+        for (_, addresses) in self.sent.iter().flat_map(|(_, job)| &job.packet.buffers) {
+            link.board.memory().grant_part(self.space.pasid, addresses.clone());
+        }
+    }
+
+    /// Other contexts lose the job's buffers, which a transfer that outlived its command could still touch.
+    /// So [`grant_buffers`](Self::grant_buffers) must be called on every context before the board runs again.
     pub fn send(&mut self, link: &mut Link, job: Job) {
         for (_, addresses) in &job.packet.buffers {
-            link.board.memory().grant_part(self.space.pasid, addresses.clone());
+            link.board.memory().revoke_from_others(self.space.pasid, addresses.clone());
         }
         let position = self.mailbox.sent() % MAX_SENT as u64;
         let address = CHAINS.start + position * u64::from(MAX_CHAIN_BYTES);

@@ -11,7 +11,6 @@ use super::connection::Space;
 use super::hwctx::HardwareContext;
 use super::link::Link;
 use super::management::Management;
-use super::recovery::Watchdog;
 use super::residency::Residents;
 use super::solver;
 use crate::backend::{BoHandle, CuConfig, Hwctx, Submission};
@@ -31,7 +30,8 @@ pub(super) struct Hardware {
     contexts_created: u64,
     /// From a request to suspend until the resume. It ends when the power is off.
     pub suspension: Option<Arc<Completion>>,
-    pub watchdog: Watchdog,
+    /// The slices since the watchdog's last round.
+    pub unwatched_slices: u32,
     /// The figures that are kept nowhere else.
     pub telemetry: Telemetry,
 }
@@ -56,7 +56,7 @@ impl Hardware {
             contexts: BTreeMap::new(),
             contexts_created: 0,
             suspension: None,
-            watchdog: Watchdog::default(),
+            unwatched_slices: 0,
             telemetry: Telemetry::default(),
         };
         hardware.set_clocks()?;
@@ -72,12 +72,10 @@ impl Hardware {
 
     /// Moves every queue as far as it can go. What one ends may be what another waits for.
     pub fn dispatch(&mut self) {
-        let may_send = self.suspension.is_none();
-        let mut has_moved = true;
-        while std::mem::take(&mut has_moved) {
-            for context in self.contexts.values_mut() {
-                has_moved |= context.advance(&mut self.common, may_send);
-            }
+        if self.advance_each() {
+            while self.advance_each() {}
+            let connections = self.contexts.values().filter_map(|it| it.connection.as_ref());
+            connections.for_each(|connection| connection.grant_buffers(&mut self.common.link));
         }
     }
 
@@ -210,6 +208,15 @@ impl Hardware {
     pub fn forget_context(&mut self, id: u32) -> Result<()> {
         let (management, link) = self.firmware()?;
         management.call(link, DestroyContext { context: id }).map(drop)
+    }
+
+    /// Moves each queue by one step, and says whether any did move.
+    fn advance_each(&mut self) -> bool {
+        let (may_send, mut has_moved) = (self.suspension.is_none(), false);
+        for context in self.contexts.values_mut() {
+            has_moved |= context.advance(&mut self.common, may_send);
+        }
+        has_moved
     }
 
     fn context(&mut self, hwctx: Hwctx) -> &mut HardwareContext {

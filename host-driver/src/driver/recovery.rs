@@ -15,21 +15,12 @@ use crate::{Error, Result};
 const SLICE_CYCLES: u64 = 1 << 16;
 /// The slices between two rounds of the watchdog, while the board keeps working.
 const WATCH_SLICES: u32 = 32;
-/// The restarts with no sound slice between them after which the device is given up.
-const MAX_RESTARTS: u32 = 8;
-
-#[derive(Default)]
-pub(super) struct Watchdog {
-    slices: u32,
-    restarts: u32,
-}
 
 impl Hardware {
     /// Runs the board for a while, and serves its interrupts.
     pub fn run_slice(&mut self) {
-        match self.serve() {
-            Ok(()) => self.watchdog.restarts = 0,
-            Err(error) => self.restart(&error),
+        if let Err(error) = self.serve() {
+            self.restart(&error);
         }
         self.dispatch();
     }
@@ -40,17 +31,13 @@ impl Hardware {
             self.restart(&error);
             requests(self)
         });
-        if result.is_ok() {
-            self.watchdog.restarts = 0;
-        }
         self.dispatch();
         result
     }
 
-    /// Starts the firmware afresh. Only the commands that it was running fail.
+    /// Starts the firmware afresh. Only the commands that it was running fail, unless it does not come back.
     pub fn restart(&mut self, cause: &Error) {
-        self.watchdog.restarts = self.watchdog.restarts.saturating_add(1);
-        if self.watchdog.restarts > MAX_RESTARTS || self.common.link.failure.is_some() {
+        if self.common.link.failure.is_some() {
             return self.give_up(cause.clone());
         }
         self.telemetry.firmware_restarts += 1;
@@ -59,7 +46,7 @@ impl Hardware {
             other => other.to_string(),
         };
         self.disconnect_all(&Error::Reset { reason });
-        if let Err(error) = self.power_on() {
+        if let Err(error) = self.power_on().and_then(|()| self.connect_all()) {
             self.give_up(error);
         }
     }
@@ -112,9 +99,9 @@ impl Hardware {
             self.take_errors()?;
         }
 
-        self.watchdog.slices = self.watchdog.slices.saturating_add(1);
+        self.unwatched_slices = self.unwatched_slices.saturating_add(1);
         let has_commands = self.contexts.values().any(HardwareContext::is_busy);
-        if has_commands && (is_silent || self.watchdog.slices >= WATCH_SLICES) {
+        if has_commands && (is_silent || self.unwatched_slices >= WATCH_SLICES) {
             self.watch(is_silent)?;
         }
         self.reset_broken_channels()?;
@@ -127,7 +114,7 @@ impl Hardware {
     /// Asks whether the firmware lives, and whether it and we agree on what has been said.
     /// If the board `is_silent`, it is not working on any command that is still unanswered.
     fn watch(&mut self, is_silent: bool) -> Result<()> {
-        self.watchdog.slices = 0;
+        self.unwatched_slices = 0;
         let link = &mut self.common.link;
         let drained: Vec<bool> = (self.contexts.values())
             .map(|context| {

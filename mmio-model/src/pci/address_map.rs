@@ -87,6 +87,14 @@ impl AddressMap {
         }
     }
 
+    /// Takes some addresses within one piece of lent memory from every address space but `pasid`.
+    pub fn revoke_from_others(&mut self, pasid: u16, addresses: Range<u64>) {
+        if let Some((_, mapping)) = self.find(addresses.start).filter(|_| !addresses.is_empty()) {
+            let others = mapping.grants.iter_mut().filter(|&(&other, _)| other != pasid);
+            others.for_each(|(_, granted)| granted.remove(addresses.clone()));
+        }
+    }
+
     /// Takes the memory that was lent at `address` from every address space.
     pub fn revoke_memory(&mut self, address: u64) {
         if let Some(mapping) = self.mappings.get_mut(&address) {
