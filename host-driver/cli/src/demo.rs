@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use bennu::{ControlCode, Device, Xclbin};
 use bennu_toolchain::samples::{Neon, landscape};
 
@@ -23,10 +23,19 @@ pub struct Arguments {
 
 /// The device finished, but with other bytes than the reference.
 #[derive(Debug, thiserror::Error)]
-#[error("{wrong} of the result's {total} bytes differ from the same filter in plain Rust")]
+#[error("{wrong} of the result's {total} bytes differ from the same work in plain Rust")]
 pub struct WrongResult {
     wrong: usize,
     total: usize,
+}
+
+impl WrongResult {
+    pub fn check(result: &[u8], expected: &[u8]) -> Result<(), Self> {
+        match result.iter().zip(expected).filter(|(got, wanted)| got != wanted).count() {
+            0 => Ok(()),
+            wrong => Err(Self { wrong, total: expected.len() }),
+        }
+    }
 }
 
 pub fn execute(arguments: Arguments) -> Result<()> {
@@ -59,8 +68,7 @@ pub fn execute(arguments: Arguments) -> Result<()> {
     ))?;
 
     let result = output.read()?;
-    let wrong = result.iter().zip(&expected).filter(|(got, wanted)| got != wanted).count();
-    ensure!(wrong == 0, WrongResult { wrong, total: expected.len() });
+    WrongResult::check(&result, &expected)?;
     files::print(&format!(
         "All {} bytes equal those of the same filter in plain Rust.\n",
         expected.len()

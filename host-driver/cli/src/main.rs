@@ -4,10 +4,12 @@ mod asm;
 mod control;
 mod demo;
 mod disasm;
+mod examine;
 mod files;
 mod inspect;
 mod picture;
 mod run;
+mod validate;
 
 use std::process::ExitCode;
 
@@ -33,6 +35,8 @@ enum Command {
     Asm(asm::Arguments),
     Disasm(disasm::Arguments),
     Demo(demo::Arguments),
+    Examine(examine::Arguments),
+    Validate(validate::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -42,6 +46,8 @@ fn main() -> ExitCode {
         Command::Asm(arguments) => asm::execute(arguments),
         Command::Disasm(arguments) => disasm::execute(arguments),
         Command::Demo(arguments) => demo::execute(arguments),
+        Command::Examine(arguments) => examine::execute(arguments),
+        Command::Validate(arguments) => validate::execute(arguments),
     };
     let Err(error) = result else { return ExitCode::SUCCESS };
     eprintln!("error: {error:#}");

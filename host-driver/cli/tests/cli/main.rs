@@ -1,6 +1,7 @@
 //! The `bennu` command, as a user runs it.
 
 mod bad_input;
+mod device;
 mod inspect;
 mod run;
 mod toolchain;

@@ -1,0 +1,51 @@
+//! `bennu examine` and `bennu validate`.
+
+use bennu_tests::fixtures::Fixture;
+use serde_json::{Value, json};
+
+use crate::Folder;
+
+#[test]
+fn examine_shows_the_device_its_firmware_its_contexts_and_its_limits() {
+    let text = Folder::new(&Fixture::copy(1)).succeeds("examine");
+    for phrase in ["modelled", "1022:1502", "5 columns of 6 tiles", "5.8", "0 of 6", "1024 MiB"] {
+        assert!(text.contains(phrase), "{phrase} in {text}");
+    }
+}
+
+#[test]
+fn examine_gives_the_same_as_versioned_json() {
+    let text = Folder::new(&Fixture::copy(1)).succeeds("examine --json");
+    let report: Value = serde_json::from_str(&text).unwrap();
+    for (pointer, expected) in [
+        ("/version", json!(1)),
+        ("/device/device_id", json!(0x1502)),
+        ("/device/columns", json!(5)),
+        ("/device/power_mode", json!("default")),
+        ("/firmware/version", json!(concat!(env!("CARGO_PKG_VERSION"), ".0"))),
+        ("/firmware/protocol", json!("5.8")),
+        ("/contexts", json!([])),
+        ("/limits/contexts", json!(6)),
+        ("/limits/buffer_bytes", json!(1 << 30)),
+    ] {
+        assert_eq!(report.pointer(pointer), Some(&expected), "{pointer}");
+    }
+}
+
+#[test]
+fn validate_passes_three_tests_and_gives_a_figure_for_each() {
+    let text = Folder::new(&Fixture::copy(1)).succeeds("validate");
+    let results = text.lines().skip(1).map(|line| line.split_whitespace().collect::<Vec<_>>());
+    let passed = results.filter(|words| words[1] == "passed" && words[2].parse::<f64>().is_ok());
+    assert!(passed.map(|words| words[0]).eq(["latency", "throughput", "bandwidth"]), "{text}");
+}
+
+#[test]
+fn both_name_a_setting_that_makes_no_sense() {
+    let folder = Folder::new(&Fixture::copy(1));
+    for line in ["examine", "validate"] {
+        let output = folder.command(line).env("BENNU_SIMD", "mmx").output().unwrap();
+        assert_eq!((output.status.code(), &output.stdout[..]), (Some(2), &[][..]));
+        assert!(String::from_utf8_lossy(&output.stderr).contains("BENNU_SIMD"));
+    }
+}
