@@ -5,5 +5,6 @@ pub mod conformance;
 pub mod corpus;
 pub mod fixtures;
 pub mod silicon;
+pub mod stress;
 
 pub use bennu_harness::elf;

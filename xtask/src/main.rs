@@ -22,6 +22,8 @@ enum Task {
     Silicon(Arguments),
     /// Measure the model's speed beside native code
     Bench(Arguments),
+    /// Verify work from many threads and contexts while faults are injected
+    Stress(Arguments),
 }
 
 #[derive(Args)]
@@ -41,6 +43,7 @@ fn main() -> ExitCode {
         Task::Test(rest) => (vec!["test", "--workspace"], rest),
         Task::Conformance(rest) => (optimised("conformance"), rest),
         Task::Corpus(rest) => (optimised("corpus"), rest),
+        Task::Stress(rest) => (optimised("stress"), rest),
         Task::Silicon(rest) => (optimised("silicon"), rest),
         Task::Bench(rest) => (optimised("bench"), rest),
     };
