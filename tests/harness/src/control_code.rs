@@ -104,7 +104,7 @@ pub(crate) fn transaction(version: Version) -> Vec<u32> {
         Operation::LoadProgram { id: 1, operations: 0 },
         Operation::ReadRegisters { addresses: data },
         Operation::RecordTimer { id: 1 },
-        Operation::CreateScratchpad { bytes: 16, host_address: 0x1000 },
+        Operation::CreateScratchpad { bytes: 16, host_address: 0xA000 },
         Operation::UpdateState(StateUpdate::Add(1, 2)),
         Operation::UpdateRegister { address, update: StateUpdate::Multiply(1, 4) },
         Operation::StoreScratchpad,

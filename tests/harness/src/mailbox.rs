@@ -8,7 +8,7 @@ use bennu_abi::command::{BufferSlot, DpuSlot, NpuSlot, OPCODE_TRANSACTION, SlotK
 use bennu_abi::mailbox::{Announcement, CHANNELS, Channel, RingMemory};
 use bennu_abi::message::{self as msg, ComputeUnit, MAX_BODY_WORDS, Opcode, Request, Status};
 use bennu_abi::pci::{FIRMWARE_ALIVE, HEAP_ADDRESS, psp, smu};
-use bennu_board::{Activity, Board, Options};
+use bennu_board::{Activity, Board, DiagnosisKind, Options};
 use zerocopy::IntoBytes;
 
 use crate::{accepted, bytes, control_code, pdi, words};
@@ -37,13 +37,18 @@ enum Action {
 
 /// Plays the records to a board. It leaves other memory alone, and works after a power cycle.
 pub fn check(input: &[u8]) {
+    play(input);
+}
+
+/// Returns how each command ended.
+fn play(input: &[u8]) -> Vec<Option<DiagnosisKind>> {
     let mut board = Board::new(Options::default());
     board.memory().lend(GRANTED, vec![0; GRANTED_BYTES]).unwrap();
     board.memory().lend(PRIVATE, SECRET).unwrap();
     board.memory().grant(PASID, GRANTED);
     let management = boot(&mut board);
 
-    let records = words(input);
+    let (records, mut endings) = (words(input), Vec::new());
     let mut rest = records.as_slice();
     while let [head, tail @ ..] = rest {
         let [action, channel, length, _] = head.to_le_bytes();
@@ -61,8 +66,9 @@ pub fn check(input: &[u8]) {
             }
             Action::Corrupt => corrupt(&mut board, rings, *first, body),
         }
-        if let Some(diagnosis) = board.take_report(channel.into()).and_then(|it| it.diagnosis) {
-            assert!(!diagnosis.to_string().is_empty());
+        if let Some(report) = board.take_report(channel.into()) {
+            assert!(report.diagnosis.iter().all(|it| !it.to_string().is_empty()));
+            endings.push(report.diagnosis.map(|it| it.kind()));
         }
     }
 
@@ -73,6 +79,7 @@ pub fn check(input: &[u8]) {
     let mut status = [u32::MAX];
     management.responses.receive(&mut board, &mut status).unwrap().unwrap();
     assert_eq!(Status(status[0]), Status::SUCCESS);
+    endings
 }
 
 /// Powers the board afresh, and returns the management channel.
@@ -124,9 +131,13 @@ pub fn seeds() -> Vec<Vec<u8>> {
     let list = |slot: &[u8]| record(Action::Place, LIST, &[slot, arguments.as_bytes()].concat());
     let dpu_slot = DpuSlot { code_address, code_bytes, ..Default::default() };
     let npu_slot = NpuSlot { kind: SlotKind::KERNEL, argument_words, ..Default::default() };
+    let address_space = manage(msg::AssignManagementPasid { pasid: PASID, reserved: 0 });
+    let telemetry = msg::GetTelemetry { address: 0x8000, bytes: 512, ..Default::default() };
+    let status = msg::QueryColumnStatus { address: 0x8000, bytes: 512, count: 1, columns: 1 << 1 };
     let event_buffer = msg::RegisterAsyncEvent { address: 0x8000, bytes: 64 };
+    let execute = send(msg::ExecuteBuffer { unit: 0, arguments });
     let middles = [
-        vec![send(msg::ExecuteBuffer { unit: 0, arguments })],
+        vec![execute.clone()],
         vec![send(msg::ExecuteDpu { code_address, code_bytes, ..Default::default() })],
         vec![
             list(BufferSlot { unit: 0, argument_words }.as_bytes()),
@@ -134,32 +145,39 @@ pub fn seeds() -> Vec<Vec<u8>> {
         ],
         vec![list(dpu_slot.as_bytes()), send(msg::ChainExecuteDpu { chain })],
         vec![list(npu_slot.as_bytes()), send(msg::ChainExecuteNpu { chain, ..Default::default() })],
-        vec![
-            manage(msg::AssignManagementPasid { pasid: PASID, reserved: 0 }),
-            manage(event_buffer),
-        ],
+        vec![open(1), on_channel(1, execute.clone()), execute.clone()],
+        vec![address_space, manage(event_buffer), execute, manage(telemetry), manage(status)],
         vec![manage(msg::Suspend::default()), manage(msg::Resume::default())],
         vec![manage(msg::QueryTileInfo::default()), record(Action::Corrupt, 2, &[8, 0, 0, 0])],
     ];
 
-    let units = [ComputeUnit::new(HEAP_ADDRESS as u32, 0); _];
-    let create = msg::CreateContext {
-        start_column: 1,
-        columns: 1,
-        pasid: PASID,
-        priority: msg::Priority::NORMAL,
-        ..Default::default()
-    };
     let opening = [
         record(Action::Place, 0, pdi::plain(&[]).as_bytes()),
         record(Action::Place, CODE, code.as_bytes()),
-        manage(create),
-        manage(msg::MapHostBuffer { context: 0, address: GRANTED, bytes: GRANTED_BYTES as u64 }),
-        send(msg::ConfigureCu { count: 1, units }),
+        open(0),
         send(msg::ConfigureDebugBuffer { offset: 0x3000, bytes: 64, register: 1 }),
     ];
     let closing = manage(msg::DestroyContext { context: 0 });
     middles.map(|middle| [opening.concat(), middle.concat(), closing.clone()].concat()).into()
+}
+
+/// Makes the context whose id is `context`. All of them take turns on one column.
+fn open(context: u8) -> Vec<u8> {
+    let create =
+        msg::CreateContext { start_column: 1, columns: 1, pasid: PASID, ..Default::default() };
+    let heap = msg::MapHostBuffer {
+        context: context.into(),
+        address: GRANTED,
+        bytes: GRANTED_BYTES as u64,
+    };
+    let units = [ComputeUnit::new(HEAP_ADDRESS as u32, 0); _];
+    let configure = on_channel(context, send(msg::ConfigureCu { count: 1, units }));
+    [manage(create), manage(heap), configure].concat()
+}
+
+fn on_channel(channel: u8, mut record: Vec<u8>) -> Vec<u8> {
+    record[1] = channel;
+    record
 }
 
 fn manage<R: Request>(request: R) -> Vec<u8> {
@@ -174,4 +192,16 @@ fn send<R: Request>(request: R) -> Vec<u8> {
 fn record(action: Action, first: u32, body: &[u8]) -> Vec<u8> {
     let length = u8::try_from(1 + body.len() / 4).unwrap();
     [&[action as u8, 0, length, 0], &bytes(&[first])[..], body].concat()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The seeds' control code ends in a wait for nothing, so a deadlock shows that all of it ran.
+    #[test]
+    fn seeds_get_through_their_control_code() {
+        let endings: Vec<_> = seeds().iter().flat_map(|seed| play(seed)).collect();
+        assert_eq!(endings, [Some(DiagnosisKind::Deadlock); 8]);
+    }
 }
