@@ -1,10 +1,11 @@
 //! Suspending, power modes, and what a device tells of itself.
 
-use bennu::{Error, PowerMode};
+use bennu::{ControlCode, Error, PowerMode};
 use bennu_regs::{ChannelFlags, ChannelStatus, TileCoord};
 use bennu_tests::fixtures::{Fixture, pattern};
+use bennu_toolchain::samples::{Neon, landscape};
 
-use crate::{Rig, assert_fails, device, has_ended, spinner};
+use crate::{Rig, assert_fails, device, has_ended, load, spinner};
 
 #[test]
 fn queues_outlast_a_suspension() {
@@ -66,6 +67,25 @@ fn the_column_status_shows_locks_channels_and_cores() {
     assert_eq!([tile(2, 0).s2mm[0], tile(2, 0).mm2s[0]].map(is_running), [true, false]);
     let is_enabled = |row| tile(2, row).core.map(|core| core.status & 1 == 1);
     assert_eq!([1, 2, 3].map(is_enabled), [None, Some(true), Some(false)]);
+}
+
+#[test]
+fn looking_at_a_running_command_changes_none_of_its_counts() {
+    let application = Neon::new(640, 360).unwrap().build().unwrap();
+    let code = ControlCode::from_bytes(&application.control_code).unwrap();
+    let [watched, unwatched] = [true, false].map(|is_watched| {
+        let device = device();
+        let context = load(&device, &application.xclbin);
+        let input = device.create_buffer_from(landscape(640, 361)).unwrap();
+        let output = device.create_buffer(application.buffer_bytes[1]).unwrap();
+        let builder = context.default_kernel().unwrap().command(&code).buffers([&input, &output]);
+        let fence = context.queue().submit(&builder.build().unwrap()).unwrap();
+        while is_watched && !has_ended(&fence) {
+            device.column_status().and(device.telemetry()).unwrap();
+        }
+        fence.wait().unwrap()
+    });
+    assert_eq!(watched, unwatched);
 }
 
 #[test]
