@@ -6,16 +6,17 @@ use std::thread;
 use anyhow::{Result, bail};
 use bennu::faults::{self, Ring};
 use bennu::{Context, ContextOptions, ControlCode, Error, Xclbin};
-use bennu_regs::Channel;
-use bennu_toolchain::Version;
+use bennu_regs::{Channel, Descriptor, Task, TileCoord};
+use bennu_toolchain::{Script, Version};
 use fastrand::Rng;
 
 use super::Shared;
 use super::tenant::create_context;
-use crate::fixtures::{BYTES, Fixture, HOST};
+use crate::fixtures::Fixture;
 
 /// The cycles that a core may count for.
 const HANG_BUDGET: u64 = 50_000;
+const UNMAPPED: u64 = 0xBAD_0000_0000;
 
 /// Something that goes wrong while commands are in flight.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -55,8 +56,14 @@ impl Fault {
     ];
 
     /// Causes the fault, other than by dropping `context`, which is for its owner to do. Returns
-    /// how many commands it has submitted there.
-    pub(super) fn inject(self, shared: &Shared, context: &Context, rng: &mut Rng) -> Result<u64> {
+    /// how many commands it has submitted there, which use the interface tile `host`.
+    pub(super) fn inject(
+        self,
+        shared: &Shared,
+        context: &Context,
+        host: TileCoord,
+        rng: &mut Rng,
+    ) -> Result<u64> {
         let device = &shared.device;
         let ring = if rng.bool() { Ring::Requests } else { Ring::Responses };
         let alone = || shared.sabotage.lock().expect("no tenant panicked");
@@ -69,14 +76,14 @@ impl Fault {
                     create_context(device, &Xclbin::from_bytes(&fixture.xclbin())?, &options)?;
                 self.submit_broken(shared, &other, &fixture.transaction())?;
             }
-            Self::Deadlock => {
-                let mut script = bennu_toolchain::Script::new(1)?;
-                script.wait(HOST, Channel::mm2s(1))?;
+            Self::Deadlock | Self::BadDescriptor => {
+                let (mut script, channel) = (Script::new(host.column + 1)?, Channel::mm2s(0));
+                if self == Self::BadDescriptor {
+                    script.descriptor(host, 0, &Descriptor::new(UNMAPPED, 1))?;
+                    script.start(host, channel, Task { descriptor: 0, repeats: 0, token: true })?;
+                }
+                script.wait(host, channel)?;
                 self.submit_broken(shared, context, &script.to_transaction(Version::V0_1)?)?;
-                return Ok(1);
-            }
-            Self::BadDescriptor => {
-                self.submit_broken(shared, context, &Fixture::fault().transaction())?;
                 return Ok(1);
             }
             Self::CorruptRing => faults::corrupt_ring(context, ring),
@@ -108,7 +115,9 @@ impl Fault {
     /// Runs control code that has this fault. Its fence must give the reason.
     fn submit_broken(self, shared: &Shared, context: &Context, code: &[u8]) -> Result<()> {
         let code = ControlCode::from_bytes(code)?;
-        let buffers = [shared.device.create_buffer(BYTES)?, shared.device.create_buffer(BYTES)?];
+        let buffers =
+            code.buffers().iter().map(|it| shared.device.create_buffer(it.bytes as usize));
+        let buffers = buffers.collect::<bennu::Result<Vec<_>>>()?;
         let command = context.default_kernel()?.command(&code).buffers(&buffers).build()?;
         let epoch = shared.restarts.epoch();
         match (self, shared.signals.watch(context.queue().submit(&command)?).outcome()?) {

@@ -98,7 +98,8 @@ impl<'a> Tenant<'a> {
             in_flight.push((fence, expected));
             session.submitted += 1;
             if let Some(fault) = fault.filter(|_| position == fault_position) {
-                session.submitted += fault.inject(shared, &session.context, &mut self.rng)?;
+                let host = session.work.host_tile();
+                session.submitted += fault.inject(shared, &session.context, host, &mut self.rng)?;
             }
         }
         if fault == Some(Fault::DroppedContext) {

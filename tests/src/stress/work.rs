@@ -40,8 +40,16 @@ impl Work {
     /// turns with it, gets few.
     pub fn lifetime(self) -> u64 {
         match self {
-            Self::Copy(2..) | Self::Filter(_) => 64,
-            Self::Copy(_) | Self::Add(_) => 4096,
+            Self::Copy(2..) | Self::Filter(_) => 128,
+            Self::Copy(_) | Self::Add(_) => 1024,
+        }
+    }
+
+    /// The interface tile whose first channels the overlay uses.
+    pub fn host_tile(self) -> TileCoord {
+        match self {
+            Self::Copy(columns) => TileCoord::new(columns - 1, 0),
+            Self::Add(_) | Self::Filter(_) => HOST,
         }
     }
 
