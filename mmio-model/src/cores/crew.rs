@@ -94,11 +94,10 @@ impl Tray {
         let (mut worked_at, mut polls) = (Instant::now(), 0);
         while !self.closed.load(Ordering::Acquire) {
             if !self.share.load(Ordering::Relaxed).is_null() {
+                let taken = self.share.swap(std::ptr::null_mut(), Ordering::Acquire);
                 // SAFETY: this thread has taken the pointer out, so `Crew::run` waits for `done`
                 // before the share or its work go away.
-                if let Some(share) =
-                    unsafe { self.share.swap(std::ptr::null_mut(), Ordering::Acquire).as_ref() }
-                {
+                if let Some(share) = unsafe { taken.as_ref() } {
                     share.perform(number);
                     self.done.store(true, Ordering::Release);
                 }
