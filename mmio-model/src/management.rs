@@ -227,7 +227,7 @@ impl Management {
             PartitionRegister::BudgetLow => budget as u32,
             PartitionRegister::BudgetHigh => (budget >> 32) as u32,
             PartitionRegister::Tag => bank.tag,
-            PartitionRegister::Control | PartitionRegister::Mark => 0,
+            _ => 0,
         }
     }
 
@@ -248,10 +248,7 @@ impl Management {
                     self.mark(index, mark);
                 }
             }
-            PartitionRegister::Activity
-            | PartitionRegister::Fault
-            | PartitionRegister::BudgetLow
-            | PartitionRegister::BudgetHigh => {}
+            _ => {}
         }
     }
 

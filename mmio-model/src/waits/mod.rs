@@ -1,12 +1,14 @@
 //! Who waits for what, and whether anything can still happen.
 
 mod report;
+mod tally;
 
 use std::ops::Range;
 
 use bennu_regs::Direction;
 
 pub use self::report::{Obstacle, StreamEnd, Wait, Waiter};
+pub(crate) use self::tally::Tally;
 use crate::Array;
 use crate::agenda::Role;
 use crate::cores::Stall;
