@@ -1,11 +1,15 @@
-//! Project tasks: tests, corpus, conformance, recordings and benchmarks.
+//! Project tasks: tests, corpus, conformance, recordings, benchmarks, firmware and real clients.
 //!
 //! This is only a launcher, so that it builds in a moment. Tasks that run the model are binaries
 //! of the `tests` crate, which it builds optimised.
 
-use std::ffi::OsString;
-use std::process::{Command, ExitCode};
+mod clients;
+mod shell;
 
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
 use clap::{Args, Parser};
 
 /// Tasks for working on Bennu. Add --help after a task for its own options.
@@ -24,6 +28,8 @@ enum Task {
     Bench(Arguments),
     /// Verify work from many threads and contexts while faults are injected
     Stress(Arguments),
+    /// Run programs that others wrote against Bennu: XRT, Linux's driver, C and cargo
+    Clients(clients::Arguments),
 }
 
 #[derive(Args)]
@@ -33,27 +39,30 @@ struct Arguments {
     arguments: Vec<OsString>,
 }
 
-/// The arguments of cargo that run one of the `tests` crate's binaries.
-fn optimised(binary: &str) -> Vec<&str> {
-    vec!["run", "--release", "--package", "bennu-tests", "--bin", binary, "--"]
+/// Runs cargo, and passes its exit status on.
+fn launch(command: &[&str], Arguments { arguments }: Arguments) -> Result<ExitCode> {
+    let status =
+        shell::cargo().args(command).args(arguments).status().context("cannot run cargo")?;
+    Ok(ExitCode::from(status.code().and_then(|code| code.try_into().ok()).unwrap_or(1)))
+}
+
+/// Runs one of the `tests` crate's binaries.
+fn optimised(binary: &str, arguments: Arguments) -> Result<ExitCode> {
+    launch(&["run", "--release", "--package", "bennu-tests", "--bin", binary, "--"], arguments)
 }
 
 fn main() -> ExitCode {
-    let (cargo_arguments, Arguments { arguments }) = match Task::parse() {
-        Task::Test(rest) => (vec!["test", "--workspace"], rest),
-        Task::Conformance(rest) => (optimised("conformance"), rest),
-        Task::Corpus(rest) => (optimised("corpus"), rest),
-        Task::Stress(rest) => (optimised("stress"), rest),
-        Task::Silicon(rest) => (optimised("silicon"), rest),
-        Task::Bench(rest) => (optimised("bench"), rest),
+    let result = match Task::parse() {
+        Task::Test(rest) => launch(&["test", "--workspace"], rest),
+        Task::Conformance(rest) => optimised("conformance", rest),
+        Task::Corpus(rest) => optimised("corpus", rest),
+        Task::Stress(rest) => optimised("stress", rest),
+        Task::Silicon(rest) => optimised("silicon", rest),
+        Task::Bench(rest) => optimised("bench", rest),
+        Task::Clients(arguments) => clients::execute(arguments).map(|()| ExitCode::SUCCESS),
     };
-    match Command::new(env!("CARGO")).args(cargo_arguments).args(arguments).status() {
-        Ok(status) => {
-            ExitCode::from(status.code().and_then(|code| code.try_into().ok()).unwrap_or(1))
-        }
-        Err(error) => {
-            eprintln!("error: cannot run cargo: {error}");
-            ExitCode::FAILURE
-        }
-    }
+    result.unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::FAILURE
+    })
 }

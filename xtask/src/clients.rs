@@ -1,0 +1,68 @@
+//! `cargo xtask clients`: programs that others wrote, run against Bennu.
+
+mod application;
+mod debian;
+mod xrt;
+
+use std::fs;
+use std::path::PathBuf;
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use clap::{Args, ValueEnum};
+
+use self::application::Application;
+use crate::shell::{self, Succeed};
+
+#[derive(Args)]
+pub struct Arguments {
+    /// The parts to run; all of them by default
+    parts: Vec<Part>,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Part {
+    /// Debian's XRT, under `bennu exec`
+    Xrt,
+}
+
+/// What every part starts from.
+struct Bench {
+    /// A folder that starts empty. Programs in the chroot see it, and no other of ours, at the same path.
+    folder: PathBuf,
+    /// The `bennu` command, in that folder.
+    bennu: PathBuf,
+    /// Applications that work: ours, and others' where there are clones.
+    applications: Vec<Application>,
+}
+
+pub fn execute(Arguments { parts }: Arguments) -> Result<()> {
+    let bench = Bench::prepare()?;
+    for part in if parts.is_empty() { Part::value_variants() } else { &parts } {
+        let start = Instant::now();
+        let result = match part {
+            Part::Xrt => xrt::check(&bench),
+        };
+        result.with_context(|| format!("the part {part:?} failed"))?;
+        println!("{part:?} passed in {:.0?}", start.elapsed());
+    }
+    Ok(())
+}
+
+impl Bench {
+    fn prepare() -> Result<Self> {
+        let folder = shell::target().join("clients");
+        if folder.exists() {
+            fs::remove_dir_all(&folder)?;
+        }
+        fs::create_dir_all(&folder)?;
+
+        let packages = ["--package=bennu-cli", "--package=bennu-tests"];
+        let binaries = ["--bin=bennu", "--bin=applications"];
+        shell::cargo().arg("build").args(packages).args(binaries).run()?;
+        let (built, bennu) = (shell::target().join("debug"), folder.join("bennu"));
+        fs::copy(built.join("bennu"), &bennu)?;
+        let applications = Application::write_all(&built.join("applications"), &folder)?;
+        Ok(Self { folder, bennu, applications })
+    }
+}
