@@ -1,7 +1,11 @@
 //! What can go wrong, before and after a command is submitted.
 
+use std::collections::BTreeSet;
 use std::fmt;
+use std::path::PathBuf;
 use std::sync::Arc;
+
+use bennu_board::DiagnosisKind;
 
 use crate::ContextInfo;
 
@@ -37,6 +41,15 @@ pub enum Error {
         /// How the file shows it.
         evidence: String,
     },
+    /// The file that was named as [firmware](crate::DeviceOptions::firmware) cannot be booted.
+    #[error("cannot boot {}: {reason}", .path.display())]
+    #[non_exhaustive]
+    InvalidFirmware {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong with it.
+        reason: String,
+    },
     /// An environment variable has a value with no meaning.
     #[error("{variable} cannot be {value:?}: it takes {expected}")]
     #[non_exhaustive]
@@ -47,6 +60,22 @@ pub enum Error {
         value: String,
         /// The values that it can have.
         expected: &'static str,
+    },
+    /// The device node is missing, forbidden, or not a Phoenix NPU.
+    #[error("cannot use {}: {reason}", .path.display())]
+    #[non_exhaustive]
+    DeviceUnavailable {
+        /// The node.
+        path: PathBuf,
+        /// What is wrong with it.
+        reason: String,
+    },
+    /// Only the model can do what was asked.
+    #[error("{what} needs the model, and this device is a real NPU")]
+    #[non_exhaustive]
+    Unsupported {
+        /// What was asked.
+        what: &'static str,
     },
     /// The xclbin has no kernel of that name.
     #[error("the xclbin has no kernel {name:?}; it has {available:?}")]
@@ -230,6 +259,27 @@ impl Error {
         }
     }
 
+    /// The error of a command that failed on the model.
+    #[allow(dead_code)]
+    pub(crate) fn diagnosed(diagnosis: &bennu_board::Diagnosis) -> Self {
+        let variant = match diagnosis.kind() {
+            DiagnosisKind::Rejected => Self::Rejected,
+            DiagnosisKind::Fault => Self::Fault,
+            DiagnosisKind::Deadlock => Self::Deadlock,
+            DiagnosisKind::Timeout => Self::Timeout,
+        };
+        let tiles: BTreeSet<_> = match diagnosis.fault() {
+            Some(fault) => [fault.tile].into(),
+            None => diagnosis.waits().iter().map(|wait| wait.tile).collect(),
+        };
+        variant(Diagnosis {
+            text: diagnosis.to_string().into(),
+            tiles: tiles.into_iter().map(|tile| (tile.column, tile.row)).collect(),
+            command: diagnosis.failure().command as usize,
+            is_stuck: diagnosis.is_stuck(),
+        })
+    }
+
     /// The error of whatever waited for something that failed with this one.
     pub(crate) fn cancellation(&self) -> Self {
         match self {
@@ -265,6 +315,12 @@ pub struct Diagnosis {
 }
 
 impl Diagnosis {
+    /// The account of a device that says nothing more than `text`.
+    #[allow(dead_code)]
+    pub(crate) fn plain(text: &str, command: usize) -> Self {
+        Self { text: text.into(), tiles: Arc::new([]), command, is_stuck: false }
+    }
+
     /// The column and row of the tile that faulted, or else of each tile in which something waits.
     pub fn tiles(&self) -> &[(u8, u8)] {
         &self.tiles
