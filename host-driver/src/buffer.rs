@@ -30,6 +30,7 @@ pub struct Buffer {
 
 /// An allocation.
 pub(crate) struct SharedBuffer {
+    /// Closed before the contents are dropped, which may free its address.
     pub bo: Bo,
     is_foreign: bool,
     state: Mutex<BufferState>,

@@ -31,12 +31,15 @@
 //! Every type is `Send` and `Sync`, and may be dropped in any order.
 
 mod backend;
+mod backlog;
 mod buffer;
+mod choice;
 mod command;
 mod completion;
 mod context;
 mod control;
 mod device;
+pub mod diagnosis;
 mod driver;
 mod error;
 #[cfg(feature = "fault-injection")]
@@ -52,8 +55,10 @@ mod timeline;
 mod xclbin;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread::{self, JoinHandle};
 
 pub use buffer::{Buffer, BufferView, BufferViewMut, Residency};
+pub use choice::DeviceChoice;
 pub use command::{Command, CommandBuilder, Opcode};
 pub use context::{Context, Kernel};
 pub use control::ControlCode;
@@ -70,4 +75,11 @@ pub use xclbin::Xclbin;
 /// Destructors take our locks, so poisoning would only turn one panic into two.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Waits for a device's thread to end. A task that the thread wakes may hold the last reference to the device, so
+/// this can be that very thread.
+fn join_unless_current(thread: Option<JoinHandle<()>>) {
+    // Had the thread panicked, it would have said so already.
+    thread.filter(|it| it.thread().id() != thread::current().id()).map(JoinHandle::join);
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 
-use crate::{PowerMode, Priority};
+use crate::{ContextOptions, PowerMode, Priority};
 
 /// What a device is, and its limits. [`Device::info`](crate::Device::info) gives it.
 #[derive(Clone, Debug)]
@@ -21,7 +21,7 @@ pub struct DeviceInfo {
     pub rows: u8,
     /// Major, minor, patch and build.
     pub firmware_version: [u32; 4],
-    /// The mailbox protocol's major and minor version.
+    /// The mailbox protocol's major and minor version; zeros on a real NPU, whose driver does not tell.
     pub protocol_version: [u32; 2],
     /// The most contexts at once.
     pub max_contexts: usize,
@@ -88,6 +88,22 @@ pub struct ContextInfo {
     pub failed: u64,
     /// Times that it has had to clear its columns of another context.
     pub switches: u64,
+}
+
+impl ContextInfo {
+    pub(crate) fn new(id: u64, name: &str, columns: Range<u8>, options: &ContextOptions) -> Self {
+        Self {
+            id,
+            name: name.into(),
+            columns,
+            priority: options.priority,
+            is_exclusive: options.exclusive,
+            submitted: 0,
+            completed: 0,
+            failed: 0,
+            switches: 0,
+        }
+    }
 }
 
 impl fmt::Display for ContextInfo {
