@@ -3,12 +3,11 @@
 use iced_x86::{Code, MemoryOperand, Register};
 
 use crate::emit::{Emitter, FILE, Operand, POOL, SPILL_BYTES, TABLE, general, memory_bytes};
-use crate::program::{Address, Arg, Base, Class, Instruction, Kind, Span, Value};
+use crate::program::{Address, Arg, Base, Class, Constant, Instruction, Kind, Span, Value};
 use crate::prune;
 
 /// The general registers that a call may change: `rax`, `rcx`, `rdx`, `rsi`, `rdi`, `r8` to `r11`.
 const GENERAL: [u8; 9] = [0, 1, 2, 6, 7, 8, 9, 10, 11];
-const SLOT_BYTES: i32 = 64;
 
 /// There was no room to spill a value.
 pub(crate) struct TooManyValues;
@@ -41,11 +40,10 @@ pub(crate) struct Allocator<'a> {
 }
 
 impl<'a> Allocator<'a> {
-    pub fn new(
-        instructions: &'a [Instruction],
-        emitter: &'a mut Emitter,
-        vector_registers: u8,
-    ) -> Self {
+    pub fn new(instructions: &'a [Instruction], emitter: &'a mut Emitter, avx512: bool) -> Self {
+        let (vector_registers, widest) =
+            if avx512 { (32, Class::Vector) } else { (16, Class::Half) };
+        let slot_bytes = i32::from(widest.bytes());
         let uses = prune::uses(instructions);
         let needed =
             instructions.iter().enumerate().filter(|&(position, _)| uses[position].is_some());
@@ -62,7 +60,7 @@ impl<'a> Allocator<'a> {
             values: vec![Whereabouts::default(); instructions.len()],
             // Mask register 0 stands for no mask.
             banks: [GENERAL.into(), (0..vector_registers).collect(), (1..8).collect()].map(bank),
-            free_slots: (0..SPILL_BYTES / SLOT_BYTES).rev().map(|slot| slot * SLOT_BYTES).collect(),
+            free_slots: (0..SPILL_BYTES / slot_bytes).rev().map(|slot| slot * slot_bytes).collect(),
             position: 0,
         }
     }
@@ -92,7 +90,8 @@ impl<'a> Allocator<'a> {
                 self.emitter.emit(code, &operands);
             }
             Kind::Constant(index) => {
-                self.values[result.index()].home = Some((POOL, index as i32 * SLOT_BYTES))
+                self.values[result.index()].home =
+                    Some((POOL, (index * size_of::<Constant>()) as i32))
             }
             Kind::Read(span) if self.stays(span, result) => {
                 self.values[result.index()].home = Some((FILE, span.offset.into()));

@@ -209,7 +209,7 @@ fn set_operand(instruction: &mut Instruction, position: u32, operand: Operand, w
                 r32_or_mem | r32_reg | r32_rm | r32_opcode | r32_vvvv => Register::EAX,
                 r64_or_mem | r64_reg | r64_rm | r64_opcode | r64_vvvv => Register::RAX,
                 xmm_or_mem | xmm_reg | xmm_rm | xmm_vvvv => Register::XMM0,
-                ymm_or_mem | ymm_reg | ymm_rm | ymm_vvvv => Register::YMM0,
+                ymm_or_mem | ymm_reg | ymm_rm | ymm_vvvv | ymm_is4 => Register::YMM0,
                 zmm_or_mem | zmm_reg | zmm_rm | zmm_vvvv => Register::ZMM0,
                 k_or_mem | k_reg | k_rm | k_vvvv => Register::K0,
                 _ => unreachable!("{wanted:?} is not a register"),

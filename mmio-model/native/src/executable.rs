@@ -39,9 +39,7 @@ impl Program {
     pub fn compile(self, exits: u32, avx512: bool) -> Option<Executable> {
         let pool = self.pool.into_boxed_slice();
         let mut emitter = Emitter::new(exits, pool.as_ptr().expose_provenance(), avx512);
-        Allocator::new(&self.instructions, &mut emitter, if avx512 { 32 } else { 16 })
-            .run()
-            .ok()?;
+        Allocator::new(&self.instructions, &mut emitter, avx512).run().ok()?;
         let (bytes, entry) = emitter.finish();
         // If all code began at the start of a page, it would all compete for the same cache sets.
         static PLACED: AtomicUsize = AtomicUsize::new(0);

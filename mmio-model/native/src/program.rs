@@ -307,7 +307,8 @@ impl Program {
 }
 
 impl Class {
-    pub(crate) fn bytes(self) -> u8 {
+    /// The size of a value.
+    pub fn bytes(self) -> u8 {
         match self {
             Self::Word => 4,
             Self::Quad | Self::Mask => 8,

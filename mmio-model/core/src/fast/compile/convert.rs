@@ -1,9 +1,10 @@
 //! Templates for conversions between vectors and accumulators.
 
-use bennu_native::{Class, Code, Value};
+use bennu_native::Code;
 use bennu_vector::{Direction, Rounding, Saturation, Width as Lane};
 
-use super::lanes::{ADD, AND, COMPARE, MAX, MIN, Predicate, XOR};
+use super::host::{ADD, AND, SUB, Wide, XOR};
+use super::masks::Predicate;
 use super::permute::Route;
 use super::{Compiler, Floats, Reason};
 use crate::place::Place;
@@ -22,7 +23,7 @@ impl Compiler<'_> {
         if narrow.bits() + shift + u32::from(!signed) > wide.bits() {
             return None;
         }
-        let source = if from.bytes == 32 { self.half(from) } else { self.vector(0) };
+        let source = if from.bytes == 32 { self.short_vector(0) } else { self.vector(0) };
         let lanes = 64 / wide.bytes();
         let vectors: Vec<_> = (0..usize::from(to.bytes / 64))
             .map(|vector| {
@@ -51,24 +52,33 @@ impl Compiler<'_> {
         let halves = [0, last].map(|index| {
             let value = self.vector_at(from, index);
             let exact = self.divide(wide, rounding, value, shift);
-            let floored = self.apply_with(MAX.of(wide), wide, exact, least);
-            let clamped = self.apply_with(MIN.of(wide), wide, floored, greatest);
-            let overflow = self.test(COMPARE.of(wide), Predicate::NotEqual, exact, clamped);
+            let clamped = self.clamp(wide, exact, (least, greatest));
+            let overflow = if self.job.avx512 {
+                let differs = self.test(wide, true, Predicate::NotEqual, exact, clamped);
+                self.alarm_if(differs)
+            } else if saturation == Saturation::Wrap {
+                // The range is then a power of two long.
+                let above_least = self.apply_with(SUB.of(wide), wide, exact, least);
+                self.alarm_if_any(wide, above_least, !(greatest - least))
+            } else {
+                let difference = self.apply(XOR, exact, clamped);
+                self.alarm_if_any(wide, difference, -1)
+            };
             (if saturation == Saturation::Wrap { exact } else { clamped }, overflow)
         });
         if !raised {
             let (before, one) = (self.word_at(self.output(1)), self.number(1));
-            let flags = self.neither(halves[0].1, halves[1].1);
+            let flags = self.neither(halves.map(|half| half.1));
             let after = self.program.choose(Code::Cmovne_r32_rm32, flags, one, before);
             self.set_scalar(self.output(1), after.into());
         }
         let result = self.permute(&narrowing(narrow, wide, 0), halves.map(|half| half.0));
-        self.set(to, if to.bytes == 32 { Class::Half } else { Class::Vector }, result);
+        self.set_vectors(to, &[result]);
         Some(())
     }
 
     /// `value / 2^shift`, rounded.
-    fn divide(&mut self, lane: Lane, rounding: Rounding, value: Value, shift: u32) -> Value {
+    fn divide(&mut self, lane: Lane, rounding: Rounding, value: Wide, shift: u32) -> Wide {
         let floor = self.shift_right(lane, true, value, shift);
         if shift == 0 || rounding == Rounding::FLOOR {
             return floor;
@@ -90,10 +100,10 @@ impl Compiler<'_> {
         &mut self,
         lane: Lane,
         (nearest, direction): (bool, Direction),
-        value: Value,
+        value: Wide,
         shift: u32,
-        target: Value,
-    ) -> Value {
+        target: Wide,
+    ) -> Wide {
         let (always, choice) =
             if nearest { ((1 << (shift - 1)) - 1, 1) } else { (0, (1 << shift) - 1) };
         // The deciding bit, copied throughout the lane.
@@ -120,15 +130,13 @@ impl Compiler<'_> {
             return None;
         }
         let (rounding, value) = (Rounding::from_bits(self.mode(1)?), self.vector(0));
-        let (compare, unordered) =
-            (Code::EVEX_Vcmpps_kr_k1_zmm_zmmm512b32_imm8_sae, Predicate::Unordered);
-        let not_numbers = self.test(compare, unordered, value, value);
-        let flags = self.neither(not_numbers, not_numbers);
+        let not_numbers = self.alarm_if_not_a_number(value);
+        let flags = self.neither([not_numbers; 2]);
         self.leave_if(Code::Jne_rel32_64, flags, Reason::Floats(Floats::Moderate));
         let mode = (rounding.is_nearest(), rounding.direction().of_magnitude());
         let rounded = self.add_bias(Lane::Bits32, mode, value, 16, value);
         let result = self.permute(&narrowing(Lane::Bits16, Lane::Bits32, 2), [rounded; 2]);
-        self.set(self.output(0), Class::Half, result);
+        self.set_vectors(self.output(0), &[result]);
         Some(())
     }
 }

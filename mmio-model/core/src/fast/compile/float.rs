@@ -3,25 +3,29 @@
 //! Silicon rounds every term to a grid set by the largest, sums exactly, and rounds once more. The
 //! limits on values are those under which `bennu-vector` does the same in host floats.
 
-use bennu_native::{Arg, Class, Code, Code::*, Value};
+use bennu_native::{Code::*, Value};
 use bennu_vector::float_limits::{
     ADDEND_EXPONENTS, FACTOR_EXPONENTS, SMALL_ADDEND_BITS, SMALL_FACTOR_BITS, power_of_two,
 };
 use bennu_vector::{FloatShape, Geometry, MacControl, MacOp, Width as Lane};
 
-use super::lanes::{ADD, AND, COMPARE_UNSIGNED, OR, Predicate, SUB, XOR};
+use super::host::{ADD, AND, MAX, OR, Op, SUB, Wide, XOR};
 use super::mac::{Configuration, Factor};
+use super::masks::{Alarm, Predicate};
 use super::{Compiler, Floats, Reason};
 
 const BF16: Lane = Lane::Bits16;
 const FP32: Lane = Lane::Bits32;
-const MULTIPLY: Code = EVEX_Vmulps_zmm_k1z_zmm_zmmm512b32_er;
-const TO_INTEGER: Code = EVEX_Vcvtps2dq_zmm_k1z_zmmm512b32_er;
-const TO_FLOAT: Code = EVEX_Vcvtdq2ps_zmm_k1z_zmmm512b32_er;
+const FLOAT_ADD: Op = Op(EVEX_Vaddps_zmm_k1z_zmm_zmmm512b32_er, VEX_Vaddps_ymm_ymm_ymmm256);
+const MULTIPLY: Op = Op(EVEX_Vmulps_zmm_k1z_zmm_zmmm512b32_er, VEX_Vmulps_ymm_ymm_ymmm256);
+const TO_INTEGER: Op = Op(EVEX_Vcvtps2dq_zmm_k1z_zmmm512b32_er, VEX_Vcvtps2dq_ymm_ymmm256);
+const TO_FLOAT: Op = Op(EVEX_Vcvtdq2ps_zmm_k1z_zmmm512b32_er, VEX_Vcvtdq2ps_ymm_ymmm256);
 const EXPONENT_FIELD: i64 = 0x7f80_0000;
 const FRACTION_BITS: i64 = 23;
 /// Makes `vrangeps` give the larger magnitude, without a sign.
-const LARGER_MAGNITUDE: i32 = 0b1011;
+const LARGER_MAGNITUDE: u32 = 0b1011;
+/// Makes `vroundps` round toward zero, quietly.
+const TRUNCATE: u32 = 0b1011;
 
 impl Compiler<'_> {
     pub(super) fn float_mac(&mut self, op: MacOp) -> Option<()> {
@@ -62,7 +66,7 @@ impl Compiler<'_> {
         control: MacControl,
         kept: Option<Value>,
         mask: usize,
-    ) -> Option<Vec<Value>> {
+    ) -> Option<Vec<Wide>> {
         if self.job.caution.floats == Floats::Any
             || control.first_shift() != 0
             || self.mode(mask)? != 0
@@ -81,17 +85,17 @@ impl Compiler<'_> {
         Some(signed.collect())
     }
 
-    fn negated_if(&mut self, negated: bool, lane: Lane, value: Value) -> Value {
+    fn negated_if(&mut self, negated: bool, lane: Lane, value: Wide) -> Wide {
         if negated { self.apply_with(XOR, lane, value, 1 << (lane.bits() - 1)) } else { value }
     }
 
     /// The even and the odd bf16 elements of a vector, as fp32.
-    fn elements(&mut self, vector: Value) -> [Value; 2] {
+    fn elements(&mut self, vector: Wide) -> [Wide; 2] {
         [self.shift_left(FP32, vector, 16), self.apply_with(AND, FP32, vector, 0xffff_0000)]
     }
 
     /// The two factors of each term, as fp32.
-    fn terms(&mut self, geometry: &Geometry, [a, b]: [Value; 2]) -> Vec<[Value; 2]> {
+    fn terms(&mut self, geometry: &Geometry, [a, b]: [Wide; 2]) -> Vec<[Wide; 2]> {
         let term = |term| {
             let a = self.spread(a, (BF16, FP32), true, |lane| Some(geometry.factors(lane, term).0));
             [a, self.spread(b, (BF16, FP32), true, |lane| Some(geometry.factors(lane, term).1))]
@@ -99,38 +103,49 @@ impl Compiler<'_> {
         (0..geometry.terms).map(term).collect()
     }
 
-    /// Leaves unless both masks are clear. Masks that were found clear before are not tested again.
-    fn expect_clear(&mut self, masks: [Value; 2], assumed: Floats) {
-        if !self.proven.contains(&masks) {
-            self.proven.push(masks);
-            let flags = self.neither(masks[0], masks[1]);
+    /// Leaves unless both alarms are clear. Those that were found clear before are not tested again.
+    fn expect_clear(&mut self, alarms: [Alarm; 2], assumed: Floats) {
+        if !self.proven.contains(&alarms) {
+            self.proven.push(alarms);
+            let flags = self.neither(alarms);
             self.leave_if(Jne_rel32_64, flags, Reason::Floats(assumed));
         }
     }
 
-    /// The lanes whose magnitude is `2^exponent` or more, and the lanes doubled to drop their sign.
-    fn too_large(&mut self, lane: Lane, exponent: i32, value: Value) -> (Value, Value) {
+    /// An alarm for any magnitude of `2^exponent` or more, and the lanes doubled to drop their sign.
+    fn too_large(&mut self, lane: Lane, exponent: i32, value: Wide) -> (Alarm, Wide) {
         let doubled = self.apply(ADD.of(lane), value, value);
-        let limit = self.splat(lane, 2 * power_of_two(lane, exponent));
-        (self.test(COMPARE_UNSIGNED.of(lane), Predicate::AtLeast, doubled, limit), doubled)
+        let limit = power_of_two(lane, exponent);
+        let large = if self.job.avx512 {
+            let limit = self.splat(lane, 2 * limit);
+            self.test(lane, false, Predicate::AtLeast, doubled, limit)
+        } else {
+            let magnitude = self.apply_with(AND, lane, value, (1 << (lane.bits() - 1)) - 1);
+            let greatest = self.splat(lane, limit - 1);
+            self.test(lane, true, Predicate::Less, greatest, magnitude)
+        };
+        (self.alarm_if(large), doubled)
     }
 
-    fn expect_moderate(&mut self, lane: Lane, (low, high): (i32, i32), value: Value) {
+    fn expect_moderate(&mut self, lane: Lane, (low, high): (i32, i32), value: Wide) {
         let (large, doubled) = self.too_large(lane, high, value);
-        // Taking one off makes zero the largest value.
-        let lowered = self.apply_with(SUB.of(lane), lane, doubled, 1);
-        let limit = self.splat(lane, 2 * power_of_two(lane, low) - 1);
-        let tiny = self.test(COMPARE_UNSIGNED.of(lane), Predicate::Less, lowered, limit);
+        // Taking one off makes zero the largest value. AVX2 is quicker to compare signed lanes.
+        let offset = if self.job.avx512 { 0 } else { 1 << (lane.bits() - 1) };
+        let lowered = self.apply_with(SUB.of(lane), lane, doubled, 1 + offset);
+        let limit = self.splat(lane, 2 * power_of_two(lane, low) - 1 - offset);
+        let tiny = self.test(lane, offset != 0, Predicate::Less, lowered, limit);
+        let tiny = self.alarm_if(tiny);
         self.expect_clear([large, tiny], Floats::Moderate);
     }
 
-    fn expect_small_integers(&mut self, lane: Lane, bits: i32, value: Value) {
-        let fraction = |it: &mut Self, value: Value| {
-            it.program.compute(
-                Class::Vector,
-                EVEX_Vreduceps_zmm_k1z_zmmm512b32_imm8_sae,
-                &[value.into(), Arg::Immediate(0)],
-            )
+    fn expect_small_integers(&mut self, lane: Lane, bits: i32, value: Wide) {
+        let fraction = |it: &mut Self, value: Wide| {
+            if it.job.avx512 {
+                let reduce = Op::avx512(EVEX_Vreduceps_zmm_k1z_zmmm512b32_imm8_sae);
+                return it.each(reduce, &[value], Some(0));
+            }
+            let whole = it.each(Op::avx2(VEX_Vroundps_ymm_ymmm256_imm8), &[value], Some(TRUNCATE));
+            it.apply(XOR, whole, value)
         };
         let fractions = if lane == FP32 {
             fraction(self, value)
@@ -138,23 +153,15 @@ impl Compiler<'_> {
             let [even, odd] = self.elements(value).map(|part| fraction(self, part));
             self.apply(OR, even, odd)
         };
-        let magnitude = self.splat(FP32, i32::MAX.into());
-        let fractional = self.program.compute(
-            Class::Mask,
-            EVEX_Vptestmd_kr_k1_zmm_zmmm512b32,
-            &[fractions.into(), magnitude.into()],
-        );
+        // A difference of zero may have a sign.
+        let magnitude = if self.job.avx512 { i32::MAX.into() } else { -1 };
+        let fractional = self.alarm_if_any(FP32, fractions, magnitude);
         let (large, _) = self.too_large(lane, bits, value);
         self.expect_clear([large, fractional], Floats::SmallIntegers);
     }
 
     /// When no term is rounded, the sum is that of the factors as integers.
-    fn exact_sum(
-        &mut self,
-        geometry: &Geometry,
-        factors: [Value; 2],
-        addend: Option<Value>,
-    ) -> Value {
+    fn exact_sum(&mut self, geometry: &Geometry, factors: [Wide; 2], addend: Option<Wide>) -> Wide {
         let [a, b] = factors.map(|factor| {
             self.expect_small_integers(BF16, SMALL_FACTOR_BITS, factor);
             let [even, odd] = self.elements(factor).map(|part| self.unary(TO_INTEGER, part));
@@ -173,15 +180,15 @@ impl Compiler<'_> {
         let sum = self.unary(TO_FLOAT, sum);
         let Some(addend) = addend else { return sum };
         self.expect_small_integers(FP32, SMALL_ADDEND_BITS, addend);
-        self.apply(EVEX_Vaddps_zmm_k1z_zmm_zmmm512b32_er, sum, addend)
+        self.apply(FLOAT_ADD, sum, addend)
     }
 
     /// Scales every term so that the device's grid is the integers, and sums them as integers.
-    fn aligned_sum(&mut self, terms: &[[Value; 2]], addends: &[Value]) -> Value {
+    fn aligned_sum(&mut self, terms: &[[Wide; 2]], addends: &[Wide]) -> Wide {
         let limits = ADDEND_EXPONENTS;
         addends.iter().for_each(|&addend| self.expect_moderate(FP32, limits, addend));
         // The device aligns on the sum of the exponents, without any carry from the significands.
-        let mut sizes: Vec<Value> = Vec::new();
+        let mut sizes: Vec<Wide> = Vec::new();
         for &[a, b] in terms {
             let power = self.apply_with(AND, FP32, a, EXPONENT_FIELD);
             sizes.push(self.apply(MULTIPLY, power, b));
@@ -189,12 +196,12 @@ impl Compiler<'_> {
         // The floor only matters where every term is zero.
         let floor = self.splat(FP32, power_of_two(FP32, limits.0));
         let largest = sizes.iter().chain(addends).fold(floor, |largest, &size| {
-            let args = [largest.into(), size.into(), Arg::Immediate(LARGER_MAGNITUDE)];
-            self.program.compute(
-                Class::Vector,
-                EVEX_Vrangeps_zmm_k1z_zmm_zmmm512b32_imm8_sae,
-                &args,
-            )
+            if self.job.avx512 {
+                let range = Op::avx512(EVEX_Vrangeps_zmm_k1z_zmm_zmmm512b32_imm8_sae);
+                return self.each(range, &[largest, size], Some(LARGER_MAGNITUDE));
+            }
+            let power = self.apply_with(AND, FP32, size, EXPONENT_FIELD);
+            self.apply(MAX.of(FP32), largest, power)
         });
         let power = self.apply_with(AND, FP32, largest, EXPONENT_FIELD);
         let grid = self.apply_with(SUB.of(FP32), FP32, power, FRACTION_BITS << FRACTION_BITS);

@@ -160,7 +160,7 @@ impl Compiler<'_> {
                 let words: Vec<_> = count(4).map(|i| self.sum_at(piece(from, 4, i))).collect();
                 count(4).zip(words).for_each(|(i, word)| self.set_scalar(piece(to, 4, i), word));
             }
-            64.. if self.job.avx512 => {
+            64.. => {
                 let vectors: Vec<_> = count(64).map(|i| self.vector_at(from, i)).collect();
                 self.set_vectors(to, &vectors);
             }

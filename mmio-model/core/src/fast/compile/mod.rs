@@ -3,16 +3,18 @@
 //! Each step becomes a few host instructions on values, which `bennu-native` shares and allocates.
 //! The register file is written as each step ends, so the code can leave before any step and let
 //! the threaded code do the rest. That is how it deals with all that is rare: a guarded line, a
-//! request, or a failed assumption. A step with no template here is a call to its handler, as is
-//! all vector arithmetic without AVX-512.
+//! request, or a failed assumption. A step with no template here is a call to its handler.
 //!
 //! The code assumes that mode registers keep the values that they had when it was compiled, and
 //! that floats are tame. Where that fails often it is compiled again, more warily.
 
+mod chunks;
 mod convert;
 mod float;
+mod host;
 mod lanes;
 mod mac;
+mod masks;
 mod memory;
 mod permute;
 mod rehearsal;
@@ -21,6 +23,7 @@ mod state;
 
 use bennu_native::{Code, Executable, Program, Span, Value};
 
+use self::masks::Alarm;
 use self::memory::Regions;
 use self::rehearsal::{Forecast, rehearse};
 use self::state::Contents;
@@ -123,8 +126,8 @@ struct Compiler<'a> {
     contents: Contents,
     regions: Regions,
     exits: Vec<Exit>,
-    /// Pairs of masks that the code has found clear.
-    proven: Vec<[Value; 2]>,
+    /// Pairs of alarms that the code has found clear.
+    proven: Vec<[Alarm; 2]>,
     /// The step being compiled.
     index: usize,
 }
@@ -161,10 +164,9 @@ impl<'a> Compiler<'a> {
                 }
                 Operation::Scalar(operation) => self.scalar_step(operation),
                 Operation::Memory(operation) => self.memory_step(operation),
-                Operation::Vector(operation) if self.job.avx512 => self.vector_step(operation),
-                Operation::Mac(op) if self.job.avx512 => self.mac(op),
-                Operation::FloatMac(op) if self.job.avx512 => self.float_mac(op),
-                _ => None,
+                Operation::Vector(operation) => self.vector_step(operation),
+                Operation::Mac(op) => self.mac(op),
+                Operation::FloatMac(op) => self.float_mac(op),
             };
             if done.is_none() {
                 let exit = step.outside.map(|_| self.exit(Reason::Memory));

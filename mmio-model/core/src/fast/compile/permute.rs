@@ -4,6 +4,7 @@ use bennu_native::{Arg, Class, Code, Value};
 use bennu_vector::{Width as Lane, X};
 
 use super::Compiler;
+use super::host::Wide;
 
 /// For each byte of a result, the byte of two vectors that it takes, or `None` for zero.
 pub(super) type Route = [Option<u8>; 64];
@@ -17,7 +18,7 @@ pub(super) fn route_of(operation: impl FnOnce(&X, &X) -> X) -> Route {
 }
 
 /// The route in units of `size` bytes, if it keeps those whole.
-fn coarsened(route: &Route, size: u8) -> Option<heapless::Vec<Option<u8>, 64>> {
+pub(super) fn coarsened(route: &[Option<u8>], size: u8) -> Option<heapless::Vec<Option<u8>, 64>> {
     let unit = |bytes: &[Option<u8>]| {
         let unit = bytes[0].map(|first| first / size);
         (0..size)
@@ -29,16 +30,19 @@ fn coarsened(route: &Route, size: u8) -> Option<heapless::Vec<Option<u8>, 64>> {
 }
 
 impl Compiler<'_> {
-    pub(super) fn splat(&mut self, lane: Lane, value: i64) -> Value {
-        let bytes = value.to_le_bytes();
-        self.program.constant(Class::Vector, std::array::from_fn(|byte| bytes[byte % lane.bytes()]))
+    pub(super) fn permute(&mut self, route: &Route, sources: [Wide; 2]) -> Wide {
+        if self.job.avx512 {
+            [self.permute_at_once(route, sources.map(|source| source[0])); 2]
+        } else {
+            self.permute_by_chunks(route, sources)
+        }
     }
 
-    pub(super) fn permute(&mut self, route: &Route, sources: [Value; 2]) -> Value {
+    fn permute_at_once(&mut self, route: &Route, sources: [Value; 2]) -> Value {
         use Code::*;
         let takes = |source| route.iter().flatten().any(|byte| byte / 64 == source);
         let only = match (takes(0), takes(1)) {
-            (false, false) => return self.splat(Lane::Bits8, 0),
+            (false, false) => return self.splat(Lane::Bits8, 0)[0],
             (true, true) => (sources[0] == sources[1]).then_some(sources[0]),
             (first, _) => Some(sources[usize::from(!first)]),
         };
@@ -86,11 +90,11 @@ impl Compiler<'_> {
     /// `raised` and else at the bottom. The rest is zero.
     pub(super) fn spread(
         &mut self,
-        source: Value,
+        source: Wide,
         (narrow, wide): (Lane, Lane),
         raised: bool,
         pick: impl Fn(usize) -> Option<usize>,
-    ) -> Value {
+    ) -> Wide {
         let (narrow, wide) = (narrow.bytes(), wide.bytes());
         let mut route = [None; 64];
         for (index, lane) in route.chunks_mut(wide).enumerate() {
@@ -107,11 +111,20 @@ impl Compiler<'_> {
     /// As [`Compiler::spread`], with each element extended to fill its lane.
     pub(super) fn widen(
         &mut self,
-        source: Value,
+        source: Wide,
         lanes: (Lane, Lane),
         signed: bool,
         pick: impl Fn(usize) -> Option<usize>,
-    ) -> Value {
+    ) -> Wide {
+        let count = 32 / lanes.1.bytes();
+        let mut extended = |lane: usize| {
+            let first = pick(lane).filter(|_| !self.job.avx512)?;
+            let is_run = (1..count).all(|next| pick(lane + next) == Some(first + next));
+            is_run.then(|| self.extend(source, lanes, signed, first))?
+        };
+        if let [Some(low), Some(high)] = [extended(0), extended(count)] {
+            return [low, high];
+        }
         let spread = self.spread(source, lanes, signed, pick);
         let shift = if signed { lanes.1.bits() - lanes.0.bits() } else { 0 };
         self.shift_right(lanes.1, true, spread, shift)

@@ -3,7 +3,10 @@
 
 use bennu_isa::Register;
 use bennu_native::{Address, Arg, Class, Code, Value};
+use bennu_vector::Width as Lane;
 
+use super::host::Wide;
+use super::masks::Mask;
 use super::{Compiler, Reason, span};
 use crate::place::{Place, UNIT_BYTES};
 use crate::registers::Width;
@@ -36,6 +39,7 @@ impl From<Value> for Sum {
 enum Content {
     Scalar(Sum),
     Held(Class, Value),
+    Mask(Mask),
 }
 
 #[derive(Default)]
@@ -200,9 +204,12 @@ impl Compiler<'_> {
     }
 
     /// The `index`th 512 bits of `place`.
-    pub(super) fn vector_at(&mut self, place: Place, index: u16) -> Value {
+    pub(super) fn vector_at(&mut self, place: Place, index: u16) -> Wide {
         let place = piece(place, 64, index);
-        self.remember(place, Class::Vector, |it| {
+        if !self.job.avx512 {
+            return [0, 1].map(|index| self.half(piece(place, 32, index)));
+        }
+        let whole = self.remember(place, Class::Vector, |it| {
             // A wide load of bytes that narrower stores have just written stalls. Vectors are mostly
             // loaded by halves, and accumulators mostly are not.
             let is_accumulator =
@@ -215,37 +222,49 @@ impl Compiler<'_> {
             let [low, high] = [0, 1].map(|index| it.half(piece(place, 32, index)).into());
             let insert = Code::EVEX_Vinserti64x4_zmm_k1z_zmm_ymmm256_imm8;
             it.program.compute(Class::Vector, insert, &[low, high, Arg::Immediate(1)])
-        })
+        });
+        [whole; 2]
     }
 
-    pub(super) fn vector(&mut self, input: usize) -> Value {
+    pub(super) fn vector(&mut self, input: usize) -> Wide {
         self.vector_at(self.input(input), 0)
     }
 
-    /// Writes a vector or an accumulator, 512 bits at a time.
-    pub(super) fn set_vectors(&mut self, place: Place, vectors: &[Value]) {
-        for (index, &vector) in (0..).zip(vectors) {
-            self.set(piece(place, 64, index), Class::Vector, vector);
+    /// An input of 256 bits, as the low half of a vector.
+    pub(super) fn short_vector(&mut self, input: usize) -> Wide {
+        [self.half(self.input(input)); 2]
+    }
+
+    /// Writes a vector or an accumulator, 512 bits at a time; or the low half of a vector.
+    pub(super) fn set_vectors(&mut self, place: Place, vectors: &[Wide]) {
+        let (class, stride) = if self.job.avx512 && place.bytes >= 64 {
+            (Class::Vector, 2)
+        } else {
+            (Class::Half, 1)
+        };
+        let parts = vectors.as_flattened().iter().step_by(stride);
+        for (index, &part) in (0..u16::from(place.bytes / class.bytes())).zip(parts) {
+            self.set(piece(place, class.bytes(), index), class, part);
         }
     }
 
     /// A scalar or a pair, as a mask.
-    pub(super) fn mask(&mut self, input: usize) -> Value {
+    pub(super) fn mask(&mut self, input: usize, lane: Lane) -> Mask {
         let place = self.input(input);
-        self.remember(place, Class::Mask, |it| {
-            let mut bits = it.word_at(piece(place, 4, 0));
-            if place.bytes == 8 {
-                let high = it.word_at(piece(place, 4, 1));
-                let high = it.program.update(
-                    Class::Quad,
-                    Code::Shl_rm64_imm8,
-                    &[high.into(), Arg::Immediate(32)],
-                );
-                bits =
-                    it.program.update(Class::Quad, Code::Or_r64_rm64, &[high.into(), bits.into()]);
-            }
-            it.program.compute(Class::Mask, Code::VEX_Kmovq_kr_r64, &[bits.into()])
+        let known = self.contents.known.iter().find_map(|&(other, content)| match content {
+            Content::Mask(mask) if (other, mask.lane) == (place, lane) => Some(mask),
+            _ => None,
+        });
+        known.unwrap_or_else(|| {
+            let mask = self.mask_from_bits(place, lane);
+            self.contents.known.push((place, Content::Mask(mask)));
+            mask
         })
+    }
+
+    pub(super) fn set_mask(&mut self, place: Place, mask: Mask) {
+        self.set_mask_bits(place, mask);
+        self.contents.known.push((place, Content::Mask(mask)));
     }
 }
 
