@@ -43,9 +43,10 @@ impl Compiler<'_> {
                 return self.permute_words(sources[usize::from(source)], order);
             }
             if let Some((within, order)) = crossing_last(route)
-                && self::picks(&within).len() <= picks.len()
+                && let uncrossed = self::picks(&within)
+                && uncrossed.len() <= picks.len()
             {
-                let gathered = self.permute_half(&within, sources);
+                let gathered = self.merge_picks(&within, &uncrossed, sources);
                 return self.permute_words(gathered, order);
             }
         }
