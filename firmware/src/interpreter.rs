@@ -131,6 +131,9 @@ impl Interpreter {
             let step = self.reader.next_step(&mut self.code.source(machine.hardware));
             self.step = step.map_err(|error| Cause::Malformed(self.program, error))?;
             self.done = 0;
+            if let Some(step) = self.step {
+                machine.partition.announce_operation(machine.hardware, step.index);
+            }
         }
         match self.step {
             Some(step) => self.execute(machine, step.operation),

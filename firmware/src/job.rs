@@ -132,6 +132,7 @@ impl Job {
 
     fn start(&mut self, site: &mut Site<impl Bus>, command: Command) -> Result<(), Cause> {
         self.code = Some(Interpreter::control_code(site.hardware, command.code, command.encoding)?);
+        site.partition.announce_code(site.hardware, command.code);
         self.variables = Variables::new(command.buffers, site.debug);
         self.load(site, command.overlay)
     }

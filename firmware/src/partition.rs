@@ -9,7 +9,8 @@ use bennu_regs::{
 };
 
 use crate::Cause;
-use crate::bus::{Bus, BusError, Hardware, wide};
+use crate::bus::{Bus, BusError, Hardware, halves, wide};
+use crate::memory::Region;
 use crate::tokens::Tokens;
 
 /// A range of columns, and the bank of the management block that controls it.
@@ -51,6 +52,18 @@ impl Partition {
 
     pub fn mark(self, hardware: &mut Hardware<impl Bus>, mark: Mark) {
         hardware.write_bank(self.bank, PartitionRegister::Mark, mark as u32);
+    }
+
+    /// Tells the block where the next command's control code is, so that it can explain a failure.
+    pub fn announce_code(self, hardware: &mut Hardware<impl Bus>, code: Region) {
+        let [low, high] = halves(code.address());
+        hardware.write_bank(self.bank, PartitionRegister::CodeLow, low);
+        hardware.write_bank(self.bank, PartitionRegister::CodeHigh, high);
+        hardware.write_bank(self.bank, PartitionRegister::CodeWords, code.words());
+    }
+
+    pub fn announce_operation(self, hardware: &mut Hardware<impl Bus>, index: u32) {
+        hardware.write_bank(self.bank, PartitionRegister::Operation, index);
     }
 
     pub fn activity(self, hardware: &mut Hardware<impl Bus>) -> Activity {

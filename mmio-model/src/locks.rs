@@ -221,6 +221,8 @@ impl Array {
         match register {
             LockRegister::Value(lock) => {
                 locks.values[usize::from(lock)] = word as u8 & MAX_LOCK_VALUE;
+                // A diagnosis tells what the lock started at.
+                registers.write(Register::Lock(register), word);
             }
             LockRegister::Overflow(index) => locks.overflowed &= !flags(index),
             LockRegister::Underflow(index) => locks.underflowed &= !flags(index),

@@ -89,6 +89,14 @@ numbered! {
         Tag = 0x20,
         /// Takes a [`Mark`].
         Mark = 0x24,
+        /// Takes the number of the operation in hand, by which diagnoses and findings name it.
+        Operation = 0x28,
+        /// Takes the low half of the host address of the control code that is about to run.
+        CodeLow = 0x2C,
+        /// Takes its high half.
+        CodeHigh = 0x30,
+        /// Takes the length of that code in words, and starts the command.
+        CodeWords = 0x34,
     }
 }
 

@@ -343,6 +343,7 @@ impl Array {
         self.reset_core(index);
         self.cores[index].core.wipe();
         self.cores[index].shares_memory = false;
+        self.cores[index].locks_used = [0; 2];
         self.cores[index].controls = Controls::default();
         self.agenda.cancel(Actor::new(Role::Core, index));
     }

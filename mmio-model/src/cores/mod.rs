@@ -52,6 +52,8 @@ pub(crate) struct CoreUnit {
     /// It has used a neighbour's memory, or a neighbour has used its own. Only several host threads
     /// keep track of this.
     shares_memory: bool,
+    /// The locks that it has asked to acquire, and to release, since its module was reset.
+    pub locks_used: [u64; 2],
     pub stream_in: usize,
     pub stream_out: usize,
     /// What it has written to the cascade, and when each word arrives.
@@ -71,6 +73,7 @@ impl CoreUnit {
             controls: Controls::default(),
             spin: SpinWatch::default(),
             shares_memory: false,
+            locks_used: [0; 2],
             stream_in: Socket::exit(tile, TileKind::Compute, Port::Core).expect(port),
             stream_out: Socket::entry(tile, TileKind::Compute, Port::Core).expect(port),
             cascade: VecDeque::new(),
@@ -83,7 +86,7 @@ impl CoreUnit {
 }
 
 /// The neighbour whose memory and locks a window shows; `None` for the core's own.
-const fn side_of(window: Window) -> Option<Side> {
+pub(crate) const fn side_of(window: Window) -> Option<Side> {
     match window {
         Window::South => Some(Side::South),
         Window::West => Some(Side::West),

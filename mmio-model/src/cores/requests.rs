@@ -147,6 +147,7 @@ impl Array {
             LockAction::Release => event::INSTR_LOCK_RELEASE_REQ,
         };
         self.raise_core_event(index, event);
+        self.cores[index].locks_used[action as usize] |= 1 << (u32::from(lock) % u64::BITS);
         let window = Window::ALL[usize::from(lock / LOCKS) % Window::ALL.len()];
         let owner = self.beyond(self.cores[index].tile, side_of(window));
         let Some(tile) = owner.filter(|&tile| self.tiles[tile].kind == TileKind::Compute) else {

@@ -15,6 +15,7 @@ use crate::locks::{Client, LockRequest};
 use crate::signal::{Signal, Token};
 use crate::stream::{Demand, Socket, Supply};
 use crate::tile::Tile;
+use crate::waits::Tally;
 use crate::{Array, HostMemory};
 
 /// The idle cycle after each descriptor.
@@ -70,10 +71,10 @@ pub(crate) struct DmaChannel {
     /// Its end of the stream.
     pub node: usize,
     pub phase: Phase,
-    pub(super) control: ChannelControl,
+    pub control: ChannelControl,
     pub queue: VecDeque<Task>,
     /// The task under way, with the repeats that it has left.
-    task: Task,
+    pub task: Task,
     /// The number of the descriptor last loaded.
     pub descriptor: u8,
     pub transfer: Transfer,
@@ -84,6 +85,7 @@ pub(crate) struct DmaChannel {
     pub errors: ChannelFlags,
     /// A bit for each of its tile's two sets of channel events that it raises.
     pub(super) event_sets: u8,
+    pub tally: Tally,
 }
 
 impl DmaChannel {
@@ -109,6 +111,7 @@ impl DmaChannel {
             counts: VecDeque::new(),
             errors: ChannelFlags::empty(),
             event_sets: Self::event_sets(tile, id),
+            tally: Tally::default(),
         }
     }
 
@@ -344,6 +347,7 @@ impl Array {
         }
 
         let release = transfer.loaded.descriptor.release;
+        self.channels[index].tally.words += transfer.done;
         self.release_memory(index);
         self.channels[index].phase = Phase::Finishing;
         self.raise_channel_event(index, DmaEvent::FinishedDescriptor);

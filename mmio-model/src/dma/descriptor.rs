@@ -47,7 +47,7 @@ pub(super) fn write_back(tile: &mut Tile, id: u8) {
 }
 
 /// What the registers of descriptor `id` say.
-pub(super) fn read(tile: &Tile, id: u8) -> Descriptor {
+pub(crate) fn read(tile: &Tile, id: u8) -> Descriptor {
     let word = |word| Register::Dma(DmaRegister::Descriptor { id, word: word as u8 });
     Descriptor::decode(tile.kind, &array::from_fn(|index| tile.registers.get(word(index))))
 }
@@ -134,7 +134,7 @@ impl Array {
     }
 
     /// A descriptor's operation on a lock, as a request to the tile that has the lock.
-    pub(super) fn reach_lock(
+    pub(crate) fn reach_lock(
         &self,
         index: usize,
         action: LockAction,

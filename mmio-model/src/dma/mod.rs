@@ -3,7 +3,7 @@
 mod channel;
 mod claims;
 mod compression;
-mod descriptor;
+pub(crate) mod descriptor;
 mod pattern;
 mod registers;
 mod transfer;

@@ -91,6 +91,7 @@ impl Array {
     fn push_task(&mut self, index: usize, task: Task) {
         let full = self.queued_tasks(index) >= Channel::QUEUE_DEPTH;
         let channel = &mut self.channels[index];
+        channel.tally.count_push(task, full);
         if full {
             channel.errors |= ChannelFlags::QUEUE_OVERFLOW;
         } else if !channel.control.reset {

@@ -147,7 +147,7 @@ impl Array {
     }
 
     /// The tile and the slave at the other end of a master port's wire.
-    fn wired_to(&self, tile: usize, master: Port) -> Option<(usize, u8)> {
+    pub(crate) fn wired_to(&self, tile: usize, master: Port) -> Option<(usize, u8)> {
         let (next, port) = match master.facing() {
             Some((side, port)) => (self.neighbour(tile, side)?, port),
             None => (tile, Some(master).filter(|&port| port == Port::Fifo)?),
