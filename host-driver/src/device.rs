@@ -1,17 +1,19 @@
 //! The NPU.
 
 use std::fmt;
+use std::path::Path;
 use std::sync::Arc;
 
 use crate::backend::Backend;
 use crate::driver::InProcess;
 use crate::memory::Memory;
 use crate::{
-    Buffer, Context, ContextOptions, DeviceInfo, DeviceOptions, Error, PowerMode, Result,
-    Telemetry, TileStatus, Timeline, Xclbin,
+    Buffer, Context, ContextOptions, DeviceChoice, DeviceInfo, DeviceOptions, Error, PowerMode,
+    Result, Telemetry, TileStatus, Timeline, Xclbin,
 };
 
-/// A modelled Phoenix NPU. Each one that is opened is a separate chip; a clone is the same chip.
+/// A Phoenix NPU: the model, unless a [real one](DeviceChoice) is chosen. Each model that is opened is a separate
+/// chip; a clone is the same chip.
 ///
 /// It runs until it and everything made from it have been dropped, and uses no processor time while it is idle.
 #[derive(Clone)]
@@ -20,14 +22,19 @@ pub struct Device {
 }
 
 impl Device {
-    /// Powers up a device and boots its firmware.
+    /// Opens the device that `BENNU_DEVICE` names. By default that powers up a model and boots its firmware.
     pub fn open() -> Result<Self> {
         Self::open_with(&DeviceOptions::default())
     }
 
     /// As [`open`](Self::open), with settings.
     pub fn open_with(options: &DeviceOptions) -> Result<Self> {
-        Ok(Self { backend: Arc::new(InProcess::probe(&options.or_from_environment()?)?) })
+        let options = options.or_from_environment()?;
+        let backend = match &options.device {
+            Some(DeviceChoice::Node(path)) => open_node(path, &options)?,
+            _ => Arc::new(InProcess::probe(&options)?),
+        };
+        Ok(Self { backend })
     }
 
     /// Gives an application columns: free ones if there are any, and otherwise some that it shares in time.
@@ -109,6 +116,17 @@ impl Device {
     pub fn resume(&self) -> Result<()> {
         self.backend.resume()
     }
+}
+
+fn open_node(path: &Path, options: &DeviceOptions) -> Result<Arc<dyn Backend>> {
+    if options.residency_budget.is_some() {
+        return Err(Error::Unsupported { what: "a residency budget" });
+    }
+    #[cfg(target_os = "linux")]
+    let backend = crate::kernel::Amdxdna::open(path).map(|it| Arc::new(it) as Arc<dyn Backend>);
+    #[cfg(not(target_os = "linux"))]
+    let backend = Err("only Linux has the amdxdna driver");
+    backend.map_err(|why| Error::DeviceUnavailable { path: path.into(), reason: why.to_string() })
 }
 
 impl fmt::Debug for Device {

@@ -1,7 +1,7 @@
 //! The in-process driver: it does for the modelled board what Linux's amdxdna does for a real one.
 
 mod connection;
-mod dump;
+pub(crate) mod dump;
 mod engine;
 mod hardware;
 mod hwctx;
@@ -183,9 +183,6 @@ impl Backend for InProcess {
 impl Drop for InProcess {
     fn drop(&mut self) {
         self.engine.stop();
-        // A task that the thread wakes may hold the last reference to the device.
-        let thread = self.thread.take().filter(|it| it.thread().id() != thread::current().id());
-        // Had the thread panicked, it would have said so already.
-        thread.map(JoinHandle::join);
+        crate::join_unless_current(self.thread.take());
     }
 }

@@ -316,7 +316,6 @@ pub struct Diagnosis {
 
 impl Diagnosis {
     /// The account of a device that says nothing more than `text`.
-    #[allow(dead_code)]
     pub(crate) fn plain(text: &str, command: usize) -> Self {
         Self { text: text.into(), tiles: Arc::new([]), command, is_stuck: false }
     }

@@ -47,6 +47,8 @@ mod error;
 pub mod faults;
 mod fence;
 mod footprint;
+#[cfg(target_os = "linux")]
+mod kernel;
 mod memory;
 mod options;
 mod queue;

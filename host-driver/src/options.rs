@@ -2,7 +2,7 @@
 
 use std::num::NonZeroUsize;
 
-use crate::{Error, Result};
+use crate::{DeviceChoice, Error, Result};
 
 /// Settings of a device. None changes what a command computes.
 ///
@@ -10,6 +10,8 @@ use crate::{Error, Result};
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct DeviceOptions {
+    /// `BENNU_DEVICE`: `model`, which is the default, or a real NPU such as `accel0`. The rest are for the model.
+    pub device: Option<DeviceChoice>,
     /// `BENNU_EXECUTOR`: `fast` or `reference`.
     pub executor: Option<Executor>,
     /// `BENNU_SIMD`: `avx512`, `avx2` or `portable`. It is an upper limit; the host may have less.
@@ -107,6 +109,7 @@ impl DeviceOptions {
         };
         let count = |text: &str| text.parse().ok();
         Ok(Self {
+            device: Some(self.device.clone().map_or_else(DeviceChoice::from_environment, Ok)?),
             executor: setting(self.executor, "BENNU_EXECUTOR", "fast or reference", executor)?,
             simd: setting(self.simd, "BENNU_SIMD", "avx512, avx2 or portable", simd)?,
             threads: setting(self.threads, "BENNU_THREADS", "a number from 1 up", count)?,

@@ -11,6 +11,8 @@ use crate::{ContextOptions, PowerMode, Priority};
 pub struct DeviceInfo {
     /// The chip's name.
     pub name: &'static str,
+    /// Whether it is the model. Only that counts cycles and explains failures.
+    pub is_modelled: bool,
     /// The PCI vendor id.
     pub vendor_id: u16,
     /// The PCI device id.

@@ -6,7 +6,7 @@ use bennu_regs::TileKind;
 use crate::{CoreStatus, TileStatus};
 
 /// The tiles of the columns that have a bit in `columns`, by column and then row; or `None` if `bytes` are too few.
-pub(super) fn parse(mut bytes: &[u8], layout: &TileInfo, columns: u32) -> Option<Vec<TileStatus>> {
+pub(crate) fn parse(mut bytes: &[u8], layout: &TileInfo, columns: u32) -> Option<Vec<TileStatus>> {
     let mut tiles = Vec::new();
     for column in (0..u32::BITS as u8).filter(|column| columns >> column & 1 != 0) {
         for kind in [TileKind::Compute, TileKind::Memory, TileKind::Interface] {

@@ -127,17 +127,7 @@ impl Hardware {
         }
         self.common.link.lend_zeros(space.pasid, space.heap(), HEAP_BYTES)?;
         self.contexts_created += 1;
-        let info = ContextInfo {
-            id: self.contexts_created,
-            name: name.into(),
-            columns,
-            priority: options.priority,
-            is_exclusive: options.exclusive,
-            submitted: 0,
-            completed: 0,
-            failed: 0,
-            switches: 0,
-        };
+        let info = ContextInfo::new(self.contexts_created, name, columns, options);
         let hwctx = Hwctx(info.id);
         self.contexts.insert(hwctx, HardwareContext::new(info, space, options.cycle_budget));
         Ok(hwctx)

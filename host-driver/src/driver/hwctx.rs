@@ -1,14 +1,13 @@
 //! One hardware context and its software queue, which outlast any one start of the firmware.
 
-use std::collections::VecDeque;
-
 use super::connection::{Connection, Ended, Space};
 use super::hardware::Common;
 use super::link::Link;
 use super::management::Management;
 use super::residency::Shortage;
-use crate::backend::{CuConfig, Hwctx, Job, Submission};
-use crate::{ContextInfo, Error, Result, Statistics};
+use crate::backend::{CuConfig, Hwctx, Submission};
+use crate::backlog::Backlog;
+use crate::{ContextInfo, Error, Result};
 
 pub(super) struct HardwareContext {
     pub info: ContextInfo,
@@ -17,12 +16,8 @@ pub(super) struct HardwareContext {
     cycle_budget: Option<u64>,
     /// `None` while the firmware does not know of the context.
     pub connection: Option<Connection>,
-    /// What the firmware has not been sent, oldest first.
-    queue: VecDeque<Submission>,
-    /// What the next command or signal fails with, because a fence before it did.
-    cancellation: Option<Error>,
-    /// The first failure since the last signal.
-    unsignalled: Option<Error>,
+    /// What the firmware has not been sent.
+    backlog: Backlog,
 }
 
 impl HardwareContext {
@@ -33,9 +28,7 @@ impl HardwareContext {
             units: None,
             cycle_budget,
             connection: None,
-            queue: VecDeque::new(),
-            cancellation: None,
-            unsignalled: None,
+            backlog: Backlog::default(),
         }
     }
 
@@ -68,14 +61,13 @@ impl HardwareContext {
         ended.into_iter().for_each(|ended| self.retire(common, ended));
         for job in unstarted.into_iter().rev() {
             common.residents.release(&job.packet);
-            self.queue.push_front(Submission::Run(job));
+            self.backlog.put_back(job);
         }
         Some(id)
     }
 
     pub fn push(&mut self, submission: Submission) {
-        self.info.submitted += u64::from(matches!(submission, Submission::Run(_)));
-        self.queue.push_back(submission);
+        self.backlog.push(submission, &mut self.info);
     }
 
     /// Ends the commands that the firmware has answered, and says whether there were any.
@@ -90,86 +82,38 @@ impl HardwareContext {
 
     /// Deals with the front of the queue if it is ready, and says whether it was.
     pub fn advance(&mut self, common: &mut Common, may_send: bool) -> bool {
-        // Whatever ends here must not overtake a command that the firmware has.
-        let is_busy = self.is_busy();
-        match self.queue.front() {
-            Some(Submission::Wait(fence)) => match fence.outcome() {
-                Some(Ok(_)) => {}
-                Some(Err(cause)) if !is_busy => {
-                    self.cancellation.get_or_insert_with(|| cause.cancellation());
-                }
-                _ => return false,
-            },
-            Some(Submission::Signal(signaller, value)) if !is_busy => {
-                let failure = self.unsignalled.take().or(self.cancellation.take());
-                signaller.signal(*value, failure, &mut common.wakeups);
-                signaller.release(&mut common.wakeups);
-            }
-            Some(Submission::Run(_)) => return self.advance_job(common, may_send),
-            _ => return false,
-        }
-        self.queue.pop_front().is_some()
+        self.backlog.advance(self.is_busy(), &mut self.info, &mut common.wakeups)
+            || self.advance_job(common, may_send)
     }
 
     /// Fails all that is queued. The context must have been disconnected.
     pub fn abandon(mut self, common: &mut Common) {
         common.residents.withdraw(Hwctx(self.info.id));
-        while let Some(submission) = self.queue.front() {
-            match submission {
-                Submission::Signal(..) => _ = self.advance(common, false),
-                Submission::Run(_) | Submission::Wait(_) => {
-                    self.unsignalled.get_or_insert(Error::Abandoned);
-                    self.fail_front(common, Error::Abandoned);
-                }
-            }
-        }
+        self.backlog.abandon(&mut self.info, &mut common.wakeups);
     }
 
     fn advance_job(&mut self, common: &mut Common, may_send: bool) -> bool {
-        if let Some(error) = self.cancellation.take().or_else(|| common.link.failure.clone()) {
-            return self.fail_front(common, error);
+        if let Some(error) = common.link.failure.clone() {
+            return self.backlog.fail_job(error, &mut self.info, &mut common.wakeups);
         }
-        let (Some(Submission::Run(job)), Some(connection)) =
-            (self.queue.front(), &mut self.connection)
-        else {
+        let connection = self.connection.as_mut().filter(|it| may_send && it.has_room());
+        let Some((job, connection)) = self.backlog.ready_job().zip(connection) else {
             return false;
         };
-        if !may_send || !connection.has_room() || !job.after.iter().all(|it| it.has_ended()) {
-            return false;
-        }
         match common.residents.acquire(Hwctx(self.info.id), &job.packet, common.link.board.memory())
         {
             Ok(()) => {
-                if let Some(Submission::Run(job)) = self.queue.pop_front() {
-                    connection.send(&mut common.link, job);
-                }
-                true
+                self.backlog.take_job().map(|job| connection.send(&mut common.link, job)).is_some()
             }
             Err(Shortage::ForGood(error)) if !connection.is_busy() => {
-                self.fail_front(common, error)
+                self.backlog.fail_job(error, &mut self.info, &mut common.wakeups)
             }
             Err(_) => false,
         }
     }
 
-    /// Drops the front of the queue, failing it if it is a command, and says whether there was one.
-    fn fail_front(&mut self, common: &mut Common, error: Error) -> bool {
-        let Some(Submission::Run(job)) = self.queue.pop_front() else { return false };
-        self.end(common, &job, Err(error));
-        true
-    }
-
     fn retire(&mut self, common: &mut Common, (job, outcome): Ended) {
         common.residents.release(&job.packet);
-        self.end(common, &job, outcome);
-    }
-
-    fn end(&mut self, common: &mut Common, job: &Job, outcome: Result<Statistics>) {
-        self.info.completed += 1;
-        if let Err(error) = &outcome {
-            self.info.failed += 1;
-            self.unsignalled.get_or_insert_with(|| error.clone());
-        }
-        job.completion.end(outcome, &mut common.wakeups);
+        self.backlog.end(&job, outcome, &mut self.info, &mut common.wakeups);
     }
 }

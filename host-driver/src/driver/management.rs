@@ -60,6 +60,7 @@ impl Management {
         let tiles = self.call(link, QueryTileInfo::default())?;
         Ok(DeviceInfo {
             name: "Phoenix",
+            is_modelled: true,
             vendor_id: VENDOR_ID,
             device_id: DEVICE_ID,
             columns: tiles.columns.try_into().map_err(Error::device)?,
