@@ -62,12 +62,12 @@ impl<'a, B: Bus> Hardware<'a, B> {
     }
 
     pub fn read_array(&mut self, address: u32) -> Result<u32, BusError> {
-        let value = self.bus.read(ARRAY_WINDOW.start | address);
+        let value = self.bus.read(in_window(address)?);
         self.check().map(|()| value)
     }
 
     pub fn write_array(&mut self, address: u32, value: u32) -> Result<(), BusError> {
-        self.bus.write(ARRAY_WINDOW.start | address, value);
+        self.bus.write(in_window(address)?, value);
         self.check()
     }
 
@@ -106,6 +106,11 @@ impl<B: Bus> RingMemory for Hardware<'_, B> {
     fn store(&mut self, address: u32, value: u32) {
         self.bus.write(address, value);
     }
+}
+
+/// The bus address of a word of the array. A processor would trap on one that is not aligned.
+fn in_window(address: u32) -> Result<u32, BusError> {
+    if address.is_multiple_of(4) { Ok(ARRAY_WINDOW.start | address) } else { Err(BusError) }
 }
 
 /// Joins two words.

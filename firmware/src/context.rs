@@ -106,6 +106,8 @@ impl Context {
         self.usage.started = self.usage.started.wrapping_add(1);
         hardware.write_bank(partition.bank, PartitionRegister::Tag, request.id);
         partition.mark(hardware, Mark::Begin);
+        let (context, opcode) = (partition.bank, request.opcode);
+        log.record(Event::CommandStarted { context, message: request.id, opcode });
         self.job = Some(Job::new(request, partition.budget(hardware), hardware.now()));
         let started = self.with_job(hardware, tokens, |job, site| match is_chain(request.opcode) {
             true => job.start_chain(site, &message),
@@ -161,14 +163,16 @@ impl Context {
         self.job = None;
         let mut response = Response::SUCCESS;
         self.partition.mark(hardware, if failure.is_some() { Mark::Failed } else { Mark::Done });
+        let context = self.partition.bank;
         if let Some(failure) = failure {
-            let context = self.partition.bank;
             log.record(Event::CommandFailed { context, message: request.id, failure });
             self.unload(hardware, tokens);
             // A single command's response is the first word of this.
             let status = failure.status();
             let failed_index = failure.command;
             response = Response::new(ChainResponse { status, failed_index, failed_status: status });
+        } else {
+            log.record(Event::CommandDone { context, message: request.id });
         }
         self.link.answer(hardware, request, Ok(response), log);
     }

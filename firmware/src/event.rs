@@ -1,5 +1,7 @@
 //! The firmware's recent history, as typed data.
 
+use core::fmt;
+
 use bennu_abi::mailbox::RingError;
 use bennu_abi::message::{Opcode, Status};
 use bennu_regs::management::ErrorRecord;
@@ -43,6 +45,22 @@ pub enum Event {
     },
     /// The array raised an error interrupt.
     ArrayError(ErrorRecord),
+    /// An execution message has been given its columns.
+    CommandStarted {
+        /// The context's id.
+        context: u8,
+        /// The message's id.
+        message: u32,
+        /// What kind of message it is.
+        opcode: Opcode,
+    },
+    /// An execution message has succeeded.
+    CommandDone {
+        /// The context's id.
+        context: u8,
+        /// The message's id.
+        message: u32,
+    },
     /// A command failed.
     CommandFailed {
         /// The context's id.
@@ -54,37 +72,80 @@ pub enum Event {
     },
 }
 
+impl Event {
+    /// Whether it tells of something that has gone wrong.
+    pub fn is_warning(&self) -> bool {
+        use Event::*;
+        matches!(self, Refused { .. } | CorruptRing { .. } | ArrayError(_) | CommandFailed { .. })
+    }
+}
+
+/// An event's line in the log, through the `write!` of either `core` or defmt.
+macro_rules! describe {
+    ($library:ident, $f:ident, $event:expr) => {
+        match $event {
+            Event::Alive => $library::write!($f, "alive"),
+            Event::ContextCreated { context, first_column, columns } => $library::write!(
+                $f,
+                "context {} is created at column {}, {} wide",
+                context,
+                first_column,
+                columns
+            ),
+            Event::ContextDestroyed { context } => {
+                $library::write!($f, "context {} is destroyed", context)
+            }
+            Event::Refused { opcode, status } => $library::write!(
+                $f,
+                "opcode {:#x} is refused with {}",
+                opcode.0,
+                status.name().unwrap_or(UNNAMED)
+            ),
+            Event::CorruptRing { channel, .. } => {
+                $library::write!($f, "a ring of channel {} is corrupt", channel)
+            }
+            Event::ArrayError(ErrorRecord { tile, event, .. }) => {
+                $library::write!(
+                    $f,
+                    "error event {} in tile ({}, {})",
+                    event,
+                    tile.column,
+                    tile.row
+                )
+            }
+            Event::CommandStarted { context, message, opcode } => $library::write!(
+                $f,
+                "context {} starts message {:#x}, {}",
+                context,
+                message,
+                opcode.name().unwrap_or(UNNAMED)
+            ),
+            Event::CommandDone { context, message } => {
+                $library::write!($f, "context {} completes message {:#x}", context, message)
+            }
+            Event::CommandFailed { context, message, failure } => $library::write!(
+                $f,
+                "context {} fails message {:#x} with {}",
+                context,
+                message,
+                failure.status().name().unwrap_or(UNNAMED)
+            ),
+        }
+    };
+}
+
+const UNNAMED: &str = "a code that has no name";
+
+impl fmt::Display for Event {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        describe!(core, f, *self)
+    }
+}
+
 #[cfg(feature = "defmt")]
 impl defmt::Format for Event {
     fn format(&self, f: defmt::Formatter) {
-        match *self {
-            Self::Alive => defmt::write!(f, "alive"),
-            Self::ContextCreated { context, first_column, columns } => {
-                defmt::write!(
-                    f,
-                    "context {} has {} columns from {}",
-                    context,
-                    columns,
-                    first_column
-                );
-            }
-            Self::ContextDestroyed { context } => defmt::write!(f, "context {} ended", context),
-            Self::Refused { opcode, status } => {
-                defmt::write!(f, "opcode {:#x} refused with {:#x}", opcode.0, status.0);
-            }
-            Self::CorruptRing { channel, .. } => defmt::write!(f, "channel {} is corrupt", channel),
-            Self::ArrayError(ErrorRecord { tile, event, .. }) => {
-                defmt::write!(f, "error event {} in tile ({}, {})", event, tile.column, tile.row);
-            }
-            Self::CommandFailed { context, message, failure } => defmt::write!(
-                f,
-                "message {:#x} of context {} failed with {:#x} at operation {}",
-                message,
-                context,
-                failure.status().0,
-                failure.location.map(|location| location.step.index),
-            ),
-        }
+        describe!(defmt, f, *self);
     }
 }
 

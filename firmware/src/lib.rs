@@ -17,6 +17,8 @@
 mod arguments;
 mod bus;
 mod context;
+pub mod controller;
+pub mod envelope;
 mod event;
 mod failure;
 mod interpreter;
@@ -25,6 +27,7 @@ mod link;
 mod management;
 mod memory;
 mod partition;
+mod record;
 mod scheduler;
 mod status;
 mod tokens;
@@ -43,6 +46,7 @@ use self::event::Log;
 pub use self::failure::{Cause, Failure, Location, Program};
 use self::link::Link;
 use self::management::Management;
+pub use self::record::Intern;
 pub use self::scheduler::{PATIENCE, Scheduler};
 use self::tokens::Tokens;
 

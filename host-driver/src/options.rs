@@ -1,6 +1,7 @@
 //! Settings of a device and of a context.
 
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 
 use crate::{DeviceChoice, Error, Result};
 
@@ -21,6 +22,11 @@ pub struct DeviceOptions {
     /// The most bytes of buffers that may be [resident](crate::Buffer::make_resident) at once; by default, any
     /// number. A command waits for room, and fails if there can be none.
     pub residency_budget: Option<u64>,
+    /// `BENNU_FIRMWARE`: a bare-metal image from `cargo xtask firmware`, to boot on an emulated microcontroller in
+    /// place of the firmware that is linked in.
+    pub firmware: Option<PathBuf>,
+    /// `BENNU_LOG`: `1` or `0`. Whether to print the firmware's log on standard error; by default, not.
+    pub log: Option<bool>,
 }
 
 /// What executes the cores' programs.
@@ -108,12 +114,20 @@ impl DeviceOptions {
             _ => None,
         };
         let count = |text: &str| text.parse().ok();
+        let switch = |text: &str| match text {
+            "1" => Some(true),
+            "0" => Some(false),
+            _ => None,
+        };
+        let firmware = std::env::var_os("BENNU_FIRMWARE").filter(|path| !path.is_empty());
         Ok(Self {
             device: Some(self.device.clone().map_or_else(DeviceChoice::from_environment, Ok)?),
             executor: setting(self.executor, "BENNU_EXECUTOR", "fast or reference", executor)?,
             simd: setting(self.simd, "BENNU_SIMD", "avx512, avx2 or portable", simd)?,
             threads: setting(self.threads, "BENNU_THREADS", "a number from 1 up", count)?,
             residency_budget: self.residency_budget,
+            firmware: self.firmware.clone().or(firmware.map(PathBuf::from)),
+            log: setting(self.log, "BENNU_LOG", "1 or 0", switch)?,
         })
     }
 }

@@ -115,6 +115,16 @@ impl Function {
         self.platform.controller_start()
     }
 
+    /// The host addresses of the image that the last write had the PSP validate, if it did.
+    pub fn take_image(&mut self) -> Option<std::ops::Range<u64>> {
+        self.platform.take_image()
+    }
+
+    /// Turns the PSP's answer about that image into a refusal.
+    pub fn refuse_image(&mut self) {
+        self.platform.refuse_image();
+    }
+
     /// Tells the host whether the microcontroller is waiting for an interrupt.
     pub fn set_controller_waiting(&mut self, waiting: bool) {
         self.platform.set_waiting(waiting);

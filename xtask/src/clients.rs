@@ -24,6 +24,8 @@ pub struct Arguments {
 enum Part {
     /// Debian's XRT, under `bennu exec`
     Xrt,
+    /// QEMU's RISC-V processor, beside our emulated microcontroller
+    Riscv,
 }
 
 /// What every part starts from.
@@ -42,6 +44,9 @@ pub fn execute(Arguments { parts }: Arguments) -> Result<()> {
         let start = Instant::now();
         let result = match part {
             Part::Xrt => xrt::check(&bench),
+            Part::Riscv => {
+                crate::firmware::check_processor(&debian::Debian::prepare(&bench.folder)?.root)
+            }
         };
         result.with_context(|| format!("the part {part:?} failed"))?;
         println!("{part:?} passed in {:.0?}", start.elapsed());

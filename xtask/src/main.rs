@@ -4,6 +4,7 @@
 //! of the `tests` crate, which it builds optimised.
 
 mod clients;
+mod firmware;
 mod shell;
 
 use std::ffi::OsString;
@@ -28,6 +29,8 @@ enum Task {
     Bench(Arguments),
     /// Verify work from many threads and contexts while faults are injected
     Stress(Arguments),
+    /// Link the firmware for a bare RV32 microcontroller, into target/firmware/npu.sbin
+    Firmware(firmware::Arguments),
     /// Run programs that others wrote against Bennu: XRT, Linux's driver, C and cargo
     Clients(clients::Arguments),
 }
@@ -59,6 +62,7 @@ fn main() -> ExitCode {
         Task::Stress(rest) => optimised("stress", rest),
         Task::Silicon(rest) => optimised("silicon", rest),
         Task::Bench(rest) => optimised("bench", rest),
+        Task::Firmware(arguments) => firmware::execute(arguments).map(|()| ExitCode::SUCCESS),
         Task::Clients(arguments) => clients::execute(arguments).map(|()| ExitCode::SUCCESS),
     };
     result.unwrap_or_else(|error| {

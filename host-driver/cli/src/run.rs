@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use bennu::{Command, ContextOptions, Device, Error, Queue, Statistics, Xclbin};
+use bennu::{Command, ContextOptions, Device, DeviceOptions, Error, Queue, Statistics, Xclbin};
 use bennu_xclbin::MAX_XCLBIN_BYTES;
 use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
 
@@ -62,13 +62,22 @@ pub struct Arguments {
     /// Call a submission a timeout after this many modelled cycles [default: 2000000000]
     #[arg(long, value_name = "CYCLES")]
     cycle_budget: Option<NonZeroU64>,
+    /// Boot this image from `cargo xtask firmware` on an emulated microcontroller
+    #[arg(long, value_name = "IMAGE")]
+    firmware: Option<PathBuf>,
+    /// Print the firmware's log on standard error
+    #[arg(long)]
+    log: bool,
 }
 
 pub fn execute(arguments: Arguments) -> Result<()> {
     let xclbin = files::load(&arguments.xclbin, MAX_XCLBIN_BYTES, Xclbin::from_bytes)?;
     let control = Control::load(&arguments.control)?;
 
-    let device = Device::open()?;
+    let mut options = DeviceOptions::default();
+    options.firmware.clone_from(&arguments.firmware);
+    options.log = arguments.log.then_some(true);
+    let device = Device::open_with(&options)?;
     let mut options = ContextOptions::default();
     options.cycle_budget = arguments.cycle_budget.map(u64::from);
     let context = device.create_context_with(&xclbin, &options)?;
@@ -82,8 +91,11 @@ pub fn execute(arguments: Arguments) -> Result<()> {
     let command = command.map_err(|error| name_buffer(error, &arguments.buffers))?;
     let outputs = Outputs::check(&arguments, &control, &buffers)?;
 
-    let statistics = submit(&context.queue(), &command, arguments.repeat.get())?;
-    outputs.write(&statistics_json(statistics, arguments.repeat.get()))
+    let repeat = arguments.repeat.get();
+    // A bar would be drawn over the log's lines.
+    let bar = if arguments.log { ProgressBar::hidden() } else { progress_bar(repeat)? };
+    let statistics = submit(&context.queue(), &command, repeat, bar)?;
+    outputs.write(&statistics_json(statistics, repeat))
 }
 
 /// Says which word of the command line a buffer's number stands for.
@@ -96,8 +108,7 @@ fn name_buffer(error: Error, specs: &[BufferSpec]) -> anyhow::Error {
     }
 }
 
-fn submit(queue: &Queue, command: &Command, repeat: u64) -> Result<Statistics> {
-    let bar = progress_bar(repeat)?;
+fn submit(queue: &Queue, command: &Command, repeat: u64, bar: ProgressBar) -> Result<Statistics> {
     let mut total = Statistics::default();
     let mut next_update = PROGRESS_DELAY;
     for done in 0..repeat {

@@ -1,6 +1,7 @@
 //! The board and its contexts. One thread at a time has it.
 
 use std::collections::BTreeMap;
+use std::io::Write;
 use std::sync::Arc;
 
 use bennu_abi::message::DestroyContext;
@@ -12,7 +13,7 @@ use super::hwctx::HardwareContext;
 use super::link::Link;
 use super::management::Management;
 use super::residency::Residents;
-use super::solver;
+use super::{platform, solver};
 use crate::backend::{BoHandle, CuConfig, Hwctx, Submission};
 use crate::completion::{Completion, Wakeups};
 use crate::memory::Memory;
@@ -32,6 +33,8 @@ pub(super) struct Hardware {
     pub suspension: Option<Arc<Completion>>,
     /// The slices since the watchdog's last round.
     pub unwatched_slices: u32,
+    /// How often in a row the firmware has slept on commands, and answered none.
+    pub silent_slices: u32,
     /// The figures that are kept nowhere else.
     pub telemetry: Telemetry,
 }
@@ -46,6 +49,13 @@ pub(super) struct Common {
 impl Hardware {
     pub fn new(options: &DeviceOptions) -> Result<Self> {
         let mut link = Link::new(Board::new(board_options(options)));
+        if options.log == Some(true) {
+            // A reader that has gone away is no reason to stop the device.
+            link.board.log_to(|line| drop(writeln!(std::io::stderr(), "{line}")));
+        }
+        if let Some(path) = &options.firmware {
+            platform::lend_image(&mut link, path)?;
+        }
         Management::lend_buffers(&mut link)?;
         let mut management = Management::start(&mut link)?;
         let residents = Residents::new(options.residency_budget);
@@ -57,6 +67,7 @@ impl Hardware {
             contexts_created: 0,
             suspension: None,
             unwatched_slices: 0,
+            silent_slices: 0,
             telemetry: Telemetry::default(),
         };
         hardware.set_clocks()?;

@@ -17,6 +17,8 @@ const POLL_ATTEMPTS: u32 = 32;
 /// The board, as a PCI function.
 pub(super) struct Link {
     pub board: Board,
+    /// The size of the image that has been lent for the PSP. None at all asks for the linked-in firmware.
+    pub image_bytes: u32,
     /// A bit for each MSI-X vector that has fired and has not been acknowledged.
     interrupts: u16,
     #[cfg(feature = "fault-injection")]
@@ -85,6 +87,7 @@ impl Link {
     pub fn new(board: Board) -> Self {
         Self {
             board,
+            image_bytes: 0,
             interrupts: 0,
             #[cfg(feature = "fault-injection")]
             interrupts_to_lose: 0,
@@ -105,11 +108,13 @@ impl Link {
         #[cfg(feature = "fault-injection")]
         let raised = self.lose_some(raised);
         self.interrupts |= raised;
-        activity.map_err(|_| {
-            self.failure
-                .insert(Error::device("the model panicked, which is a bug in Bennu"))
-                .clone()
-        })
+        // An image that has been halted would do the same again, so it is not restarted.
+        let failure = match (activity, self.board.halt()) {
+            (Ok(activity), None) => return Ok(activity),
+            (Ok(_), Some(halt)) => Error::device(halt),
+            (Err(_), _) => Error::device("the model panicked, which is a bug in Bennu"),
+        };
+        Err(self.failure.insert(failure).clone())
     }
 
     /// Lets the device work until `look` finds what `who` was expected to produce.

@@ -1,17 +1,36 @@
 //! The processors of the platform: the SMU for power and clocks, and the PSP to start the firmware.
 
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
 use bennu_abi::mailbox::RingMemory;
 use bennu_abi::pci::{psp, smu};
+use bennu_board::Image;
 
 use super::link::Link;
 use crate::{Error, Result};
+
+/// The host address of the firmware's image, which no context can reach.
+const IMAGE: u32 = 3 << 30;
+
+/// Puts an image where the PSP will read it at every start.
+pub(super) fn lend_image(link: &mut Link, path: &Path) -> Result<()> {
+    let invalid = |reason: String| Error::InvalidFirmware { path: path.into(), reason };
+    let mut bytes = Vec::new();
+    (File::open(path).and_then(|file| file.take(Image::MAX_BYTES as u64).read_to_end(&mut bytes)))
+        .map_err(|error| invalid(error.to_string()))?;
+    // The PSP would say only yes or no, and would take a foreign file for the linked-in firmware.
+    Image::from_bytes(&bytes).map_err(|error| invalid(error.to_string()))?;
+    link.image_bytes = bytes.len() as u32;
+    link.board.memory().lend(IMAGE.into(), bytes).map_err(Error::device)
+}
 
 /// Powers the board afresh, whatever state it was in, and starts its firmware.
 pub(super) fn power_on(link: &mut Link) -> Result<()> {
     command_smu(link, smu::Command::POWER_OFF, 0)?;
     command_smu(link, smu::Command::POWER_ON, 0)?;
-    // An image of no bytes asks for the firmware that is built into the board.
-    command_psp(link, psp::Command::VALIDATE, [0; 3])?;
+    command_psp(link, psp::Command::VALIDATE, [IMAGE, 0, link.image_bytes])?;
     command_psp(link, psp::Command::START, [psp::START_COPY_FIRMWARE, 0, 0])
 }
 

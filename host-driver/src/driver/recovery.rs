@@ -15,6 +15,8 @@ use crate::{Error, Result};
 const SLICE_CYCLES: u64 = 1 << 16;
 /// The slices between two rounds of the watchdog, while the board keeps working.
 const WATCH_SLICES: u32 = 32;
+/// How often in a row the firmware may sleep on commands. A new channel wakes sound firmware at once.
+const MAX_SILENT_SLICES: u32 = 1000;
 
 impl Hardware {
     /// Runs the board for a while, and serves its interrupts.
@@ -99,10 +101,16 @@ impl Hardware {
             self.take_errors()?;
         }
 
+        self.silent_slices = if is_silent { self.silent_slices + 1 } else { 0 };
         self.unwatched_slices = self.unwatched_slices.saturating_add(1);
         let has_commands = self.contexts.values().any(HardwareContext::is_busy);
         if has_commands && (is_silent || self.unwatched_slices >= WATCH_SLICES) {
             self.watch(is_silent)?;
+        }
+        if !has_commands {
+            self.silent_slices = 0;
+        } else if self.silent_slices > MAX_SILENT_SLICES {
+            self.give_up(Error::device("the firmware ignores commands"));
         }
         self.reset_broken_channels()?;
         if self.suspension.is_some() && !has_commands {
@@ -127,6 +135,7 @@ impl Hardware {
             let was_told = self.common.link.has_interrupt(&connection.mailbox);
             if context.collect(&mut self.common) && !was_told {
                 self.telemetry.missed_interrupts += 1;
+                self.silent_slices = 0;
             }
             if let Some(connection) = context.connection.as_mut().filter(|it| it.is_busy()) {
                 connection.is_broken |= is_silent

@@ -4,27 +4,42 @@
 //! takes interrupts. Nothing happens by itself, though. [`Board::run`] interleaves the firmware and
 //! the array, and model time stands still while no command is outstanding.
 //!
+//! The firmware is linked in, unless the PSP is given our bare-metal [`Image`]. That runs on an
+//! emulated microcontroller, with the same results.
+//!
 //! Beside AMD's protocol, and optional, each command has a [`Report`].
 
+mod controller;
 mod diagnosis;
+mod emulated;
+mod frames;
+mod image;
+mod log;
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use bennu_abi::mailbox::{MAX_OUTSTANDING, RingMemory};
 use bennu_abi::pci::Bar;
-use bennu_firmware::{Bus, CONTEXTS, Event, Firmware, Wait};
+use bennu_firmware::envelope::EnvelopeError;
+use bennu_firmware::{CONTEXTS, Event, Wait};
 use bennu_model::management::Measurement;
 pub use bennu_model::management::Usage as Progress;
 use bennu_model::pci::Function;
 pub use bennu_model::pci::{AddressMap, Overlap};
 pub use bennu_model::{Executor, Options, SimdLevel};
 use bennu_regs::Geometry;
-use embedded_hal::delay::DelayNs;
 
+use self::controller::Controller;
 pub use self::diagnosis::{Diagnosis, DiagnosisKind};
+pub use self::emulated::Halt;
+pub use self::image::{Image, ImageError};
+use self::log::Log;
 
 /// The most polls of the firmware in one [`Board::run`], since some work takes no model time.
 const POLLS_A_RUN: usize = 1 << 14;
+/// The instructions of an image after which a run ends, for the same reason.
+const INSTRUCTIONS_A_RUN: u64 = 1 << 22;
 
 /// Whether a board has work left.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,8 +70,11 @@ pub struct Report {
 pub struct Board {
     geometry: Geometry,
     function: Function,
-    firmware: Box<Firmware>,
-    /// Which start of the microcontroller `firmware` belongs to.
+    /// What the PSP last validated, if that was our image.
+    image: Option<Image>,
+    controller: Controller,
+    log: Log,
+    /// Which start of the microcontroller `controller` belongs to.
     start: Option<u64>,
     /// The start of the microcontroller in which it was made to hang.
     hung: Option<u64>,
@@ -70,7 +88,9 @@ impl Board {
         Self {
             geometry,
             function: Function::new(&geometry, options),
-            firmware: Box::new(Firmware::new(geometry)),
+            image: None,
+            controller: Controller::new(geometry, None),
+            log: Log::default(),
             start: None,
             hung: None,
             reports: Default::default(),
@@ -95,6 +115,9 @@ impl Board {
     /// Writes a word of a BAR.
     pub fn write(&mut self, bar: Bar, offset: u32, value: u32) {
         self.function.write(bar, offset, value);
+        if let Some(addresses) = self.function.take_image() {
+            self.validate(addresses);
+        }
     }
 
     /// Takes the MSI-X interrupts that have been raised, one bit for each vector.
@@ -119,14 +142,16 @@ impl Board {
     pub fn run(&mut self, cycles: u64) -> Activity {
         let start = self.function.controller_start().filter(|&start| Some(start) != self.hung);
         let Some(start) = start else { return Activity::Idle };
-        if self.start.replace(start).is_some_and(|previous| previous != start) {
-            *self.firmware = Firmware::new(self.geometry);
+        if self.start.replace(start) != Some(start) {
+            self.controller = Controller::new(self.geometry, self.image.as_ref());
         }
         let limit = self.now().saturating_add(cycles);
+        let last_instruction = self.controller.instructions() + INSTRUCTIONS_A_RUN;
         let had_interrupts = self.function.has_interrupts();
         for _ in 0..POLLS_A_RUN {
-            let clock_hz = self.geometry.clock_hz;
-            let wait = self.firmware.poll(&mut Port { function: &mut self.function, clock_hz });
+            let Some(wait) = self.controller.poll(&mut self.function, &mut self.log) else {
+                return Activity::Idle;
+            };
             self.collect_reports();
             self.function.set_controller_waiting(wait == Wait::Host);
             match wait {
@@ -134,11 +159,27 @@ impl Board {
                 Wait::Until(time) => self.function.sleep(time),
                 Wait::Nothing => {}
             }
-            if self.now() >= limit || !had_interrupts && self.function.has_interrupts() {
+            let is_over = self.now() >= limit || self.controller.instructions() > last_instruction;
+            if is_over || !had_interrupts && self.function.has_interrupts() {
                 break;
             }
         }
         Activity::Busy
+    }
+
+    /// Whether the PSP was last given our image, and so boots that and not the linked-in firmware.
+    pub fn has_image(&self) -> bool {
+        self.image.is_some()
+    }
+
+    /// Why the image has been stopped, if it has. The PSP can start it again.
+    pub fn halt(&self) -> Option<&Halt> {
+        self.controller.halt().filter(|_| self.start == self.function.controller_start())
+    }
+
+    /// From now on gives `sink` each line of the firmware's log, and of what the board does to it.
+    pub fn log_to(&mut self, sink: impl FnMut(&str) + Send + 'static) {
+        self.log = Log::to(sink);
     }
 
     /// Stops the microcontroller dead until the PSP starts it again, to test a driver's recovery.
@@ -163,11 +204,36 @@ impl Board {
         self.function.management().usage(context as usize)
     }
 
+    /// Reads a file from host memory, as the PSP does. Any that is not ours, such as AMD's signed
+    /// firmware, stands for the firmware that is linked in.
+    fn validate(&mut self, addresses: Range<u64>) {
+        let now = self.now();
+        let file = self.memory().bytes(addresses.start, (addresses.end - addresses.start) as usize);
+        self.image = match Image::from_bytes(file.map_or(&[], |file| file)) {
+            Ok(image) => {
+                self.log.board(now, "the firmware is an image, on an emulated RV32IMAC");
+                Some(image)
+            }
+            Err(ImageError::Envelope(EnvelopeError::Foreign)) => {
+                self.log.board(now, "the firmware is the one that is linked in");
+                None
+            }
+            Err(error) => {
+                self.log.board(now, format_args!("the PSP refuses the firmware: {error}"));
+                self.function.refuse_image();
+                None
+            }
+        };
+    }
+
     /// Joins what the management block measured with what the firmware logged.
     fn collect_reports(&mut self) {
-        while let Some(event) = self.firmware.take_event() {
+        let now = self.now();
+        while let Some(event) = self.controller.take_event(&mut self.log, now) {
             match event {
-                Event::ContextCreated { context, .. } => self.reports[usize::from(context)].clear(),
+                Event::ContextCreated { context, .. } => {
+                    self.reports.get_mut(usize::from(context)).map(VecDeque::clear);
+                }
                 Event::CommandFailed { context, failure, .. } => {
                     self.collect_report(context.into(), Some(failure));
                 }
@@ -205,29 +271,5 @@ impl RingMemory for Board {
         if let Some((bar, offset)) = Bar::locate(address) {
             self.write(bar, offset, value);
         }
-    }
-}
-
-/// The microcontroller's connection to the rest of the function.
-struct Port<'a> {
-    function: &'a mut Function,
-    clock_hz: u64,
-}
-
-impl Bus for Port<'_> {
-    #[inline]
-    fn read(&mut self, address: u32) -> u32 {
-        self.function.bus_read(address)
-    }
-
-    #[inline]
-    fn write(&mut self, address: u32, value: u32) {
-        self.function.bus_write(address, value);
-    }
-}
-
-impl DelayNs for Port<'_> {
-    fn delay_ns(&mut self, ns: u32) {
-        self.function.delay((u64::from(ns) * self.clock_hz).div_ceil(1_000_000_000));
     }
 }

@@ -2,11 +2,15 @@
 //!
 //! Both finish a command within the write that starts it.
 
+use std::ops::Range;
+
 use bennu_abi::pci::{Bar, WAIT_MODE, psp, smu};
 
 /// The scratch registers through which both are spoken to.
 const SCRATCH: std::ops::RangeInclusive<u32> = psp::COMMAND..=psp::ARGUMENT_2;
 const SCRATCH_WORDS: usize = (*SCRATCH.end() - *SCRATCH.start()) as usize / 4 + 1;
+/// The part of the third argument that is the image's size.
+const IMAGE_BYTES_MASK: u64 = 0xFF_FFFF;
 
 /// How far the NPU has been brought up.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,13 +33,20 @@ pub(super) struct Platform {
     stage: Stage,
     starts: u64,
     waiting: bool,
+    /// The host addresses of an image that has been validated, until somebody takes them.
+    image: Option<Range<u64>>,
 }
 
 impl Platform {
     pub fn new() -> Self {
-        let scratch = [0; SCRATCH_WORDS];
-        let mut new =
-            Self { scratch, psp_interrupt: 0, stage: Stage::Off, starts: 0, waiting: false };
+        let mut new = Self {
+            scratch: [0; SCRATCH_WORDS],
+            psp_interrupt: 0,
+            stage: Stage::Off,
+            starts: 0,
+            waiting: false,
+            image: None,
+        };
         *new.scratch(psp::STATUS) = psp::READY;
         new
     }
@@ -46,6 +57,15 @@ impl Platform {
 
     pub fn set_waiting(&mut self, waiting: bool) {
         self.waiting = waiting;
+    }
+
+    pub fn take_image(&mut self) -> Option<Range<u64>> {
+        self.image.take()
+    }
+
+    pub fn refuse_image(&mut self) {
+        self.stage = self.stage.min(Stage::Powered);
+        *self.scratch(psp::RESPONSE) = psp::CANCELLED;
     }
 
     pub fn read(&self, offset: u32) -> u32 {
@@ -92,8 +112,13 @@ impl Platform {
     fn run_psp(&mut self) {
         use psp::Command;
         let outcome = match (Command(*self.scratch(psp::COMMAND)), self.stage) {
-            // The image is not read: what runs is the firmware that is wired to the model.
-            (Command::VALIDATE, Stage::Powered | Stage::Validated) => Ok(Stage::Validated),
+            (Command::VALIDATE, Stage::Powered | Stage::Validated) => {
+                let [low, high, bytes] = [psp::ARGUMENT_0, psp::ARGUMENT_1, psp::ARGUMENT_2]
+                    .map(|register| u64::from(*self.scratch(register)));
+                let address = high << 32 | low;
+                self.image = Some(address..address.saturating_add(bytes & IMAGE_BYTES_MASK));
+                Ok(Stage::Validated)
+            }
             (Command::START, Stage::Validated) => {
                 self.starts += 1;
                 self.waiting = false;

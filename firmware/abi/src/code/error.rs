@@ -12,7 +12,6 @@ pub struct DecodeError {
 
 /// The kinds of [`DecodeError`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub enum Problem {
     /// Something is longer than what holds it.
     #[error("truncated: {needed_words} words are needed but {words} remain")]

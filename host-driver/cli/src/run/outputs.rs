@@ -66,6 +66,8 @@ impl<'a> Outputs<'a> {
                 !is_application,
                 "an output would overwrite {name}, which is part of the application"
             );
+            let is_firmware = arguments.firmware.as_ref().is_some_and(|path| file.replaces(path));
+            ensure!(!is_firmware, "an output would overwrite {name}, which is the firmware");
         }
         Ok(Self { results, statistics })
     }

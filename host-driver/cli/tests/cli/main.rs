@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod device;
+mod firmware;
 mod inspect;
 mod run;
 mod toolchain;

@@ -3,7 +3,7 @@
 use bennu_abi::mailbox::RingMemory;
 use bennu_abi::message::{ComputeUnit, ExecuteBuffer, Status};
 use bennu_abi::pci::{psp, smu};
-use bennu_board::{Activity, Board, Options, Report};
+use bennu_board::{Activity, Board, Image, Options, Report};
 use bennu_regs::{Channel, Descriptor, TileCoord};
 use bennu_toolchain::{Endpoint, Overlay, Script, Version, assemble};
 use zerocopy::IntoBytes;
@@ -15,6 +15,8 @@ pub const CORE: TileCoord = TileCoord::new(0, 2);
 /// Where [`Driver::lend_buffers`] puts the input and the output, and their length in words.
 pub const BUFFERS: [u64; 2] = [0x1_0000_0000, 0x2_0000_0000];
 pub const WORDS: u32 = 50_000;
+/// The host address of the file for the PSP.
+const IMAGE: u32 = 0x6000_0000;
 
 impl Device for Board {
     fn settle(&mut self) {
@@ -42,14 +44,26 @@ pub fn psp(board: &mut Board, command: psp::Command) -> u32 {
     board.load(psp::RESPONSE)
 }
 
-/// Powers a board afresh and starts its firmware, as Linux does.
+/// Has the PSP validate a file in host memory.
+pub fn validate(board: &mut Board, file: &[u8]) -> u32 {
+    // This fails if the board has been given a file before, whose memory then serves again.
+    _ = board.memory().lend(IMAGE.into(), vec![0; 2 * Image::MAX_BYTES]);
+    board.memory().bytes(IMAGE.into(), file.len()).unwrap().copy_from_slice(file);
+    board.store(psp::ARGUMENT_0, IMAGE);
+    board.store(psp::ARGUMENT_1, 0);
+    board.store(psp::ARGUMENT_2, file.len() as u32);
+    psp(board, psp::Command::VALIDATE)
+}
+
+/// Powers a board afresh and starts its firmware, as Linux does. `BENNU_FIRMWARE` may name an image.
 pub fn start(mut board: Board) -> Driver<Board> {
     for command in [smu::Command::POWER_OFF, smu::Command::POWER_ON] {
         assert_eq!(smu(&mut board, command, 0), smu::OK);
     }
-    for command in [psp::Command::VALIDATE, psp::Command::START] {
-        assert_eq!(psp(&mut board, command), psp::OK);
-    }
+    let image = std::env::var_os("BENNU_FIRMWARE").map(|path| std::fs::read(path).unwrap());
+    assert_eq!(validate(&mut board, image.as_deref().unwrap_or_default()), psp::OK);
+    assert_eq!(board.has_image(), image.is_some());
+    assert_eq!(psp(&mut board, psp::Command::START), psp::OK);
     Driver::attach(board)
 }
 

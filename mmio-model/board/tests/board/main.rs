@@ -6,4 +6,6 @@ mod driver;
 mod bench;
 mod commands;
 mod failures;
+mod images;
 mod pci;
+mod tiny;

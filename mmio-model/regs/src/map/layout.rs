@@ -71,7 +71,8 @@ macro_rules! layout {
                     $(($present).then_some(())?;)?
                     let rest = offset.checked_sub($base)?;
                     $(
-                        let (index, rest) = (rest / ($stride), rest % ($stride));
+                        // The firmware links this, so it must have no way to panic.
+                        let (index, rest) = (rest.checked_div($stride)?, rest.checked_rem($stride)?);
                         (index < ($count) as u32).then_some(())?;
                         let $index = $crate::map::layout::Index::from_index(index)?;
                     )*

@@ -1,0 +1,74 @@
+//! `bennu run --firmware` and `--log`.
+
+#[path = "../../../../mmio-model/board/tests/board/tiny.rs"]
+mod tiny;
+
+use bennu_tests::fixtures::{Fixture, pattern};
+
+use crate::Folder;
+
+const RUN: &str = "run app.xclbin code in=in.bin out=out.bin";
+
+/// The lines of standard error but the first, which says what has been booted.
+fn log_of(folder: &Folder, options: &str, booted: &str) -> Vec<String> {
+    let mut command = folder.command(&format!("{RUN} --log {options}"));
+    let text = String::from_utf8(command.env_remove("BENNU_FIRMWARE").output().unwrap().stderr);
+    let mut lines: Vec<String> = text.unwrap().lines().map(Into::into).collect();
+    assert!(lines.remove(0).contains(booted), "{lines:#?}");
+    lines
+}
+
+#[test]
+fn the_log_follows_a_command() {
+    let log = log_of(&Folder::new(&Fixture::copy(1)), "", "linked in").join("\n");
+    assert!(log.starts_with("[         0] info  alive\n"), "{log}");
+    for phrase in ["context 0 is created", "context 0 starts", "context 0 completes"] {
+        assert!(log.contains(phrase), "{log}");
+    }
+}
+
+#[test]
+fn the_image_gives_the_bytes_cycles_log_and_diagnosis_of_the_linked_in_firmware() {
+    let Some(path) = std::env::var_os("BENNU_FIRMWARE") else {
+        return eprintln!("skipped: no BENNU_FIRMWARE; `cargo xtask firmware --check` sets it");
+    };
+    let folder = Folder::new(&Fixture::copy(1));
+    folder.write("npu.sbin", std::fs::read(path).unwrap());
+    for (options, phrase) in [("--repeat 3", "completes"), ("--cycle-budget 1", "warn ")] {
+        let linked = log_of(&folder, &format!("{options} --stats linked"), "linked in");
+        let options = format!("{options} --stats emulated --firmware npu.sbin");
+        assert_eq!(log_of(&folder, &options, "RV32"), linked);
+        assert!(linked.concat().contains(phrase), "{linked:#?}");
+    }
+    assert_eq!(folder.read("emulated"), folder.read("linked"));
+    folder.write("out.bin", "");
+    folder.succeeds(&format!("{RUN} --firmware npu.sbin"));
+    assert_eq!(folder.read("out.bin"), pattern(0));
+}
+
+#[test]
+fn a_bad_image_is_bad_input() {
+    let folder = Folder::new(&Fixture::copy(1));
+    let line = format!("{RUN} --firmware npu.sbin");
+    folder.fails(&line, 2, &["cannot boot npu.sbin"]);
+    let sound = tiny::image(&[tiny::SPIN]);
+    let cut = &sound[..sound.len() - 1];
+    for (file, phrase) in [
+        (&[][..], "cargo xtask firmware"),
+        (&tiny::elf(0, &[]), "cargo xtask firmware"),
+        (cut, "truncated"),
+        (&[cut, &[1]].concat(), "checksum"),
+    ] {
+        folder.write("npu.sbin", file);
+        folder.fails(&line, 2, &["cannot boot npu.sbin", phrase]);
+    }
+}
+
+#[test]
+fn an_image_that_hangs_or_crashes_is_a_failed_device() {
+    let folder = Folder::new(&Fixture::copy(1));
+    for (instruction, phrase) in [(tiny::SPIN, "watchdog"), (tiny::STORE_TO_NULL, "failed store")] {
+        folder.write("npu.sbin", tiny::image(&[instruction]));
+        folder.fails(&format!("{RUN} --firmware npu.sbin"), 3, &[phrase, "0x80000000"]);
+    }
+}
