@@ -7,6 +7,7 @@
 //! moment in the pipeline, and compute them with the same code. They differ only in how they get
 //! the order right: the reference walks through the moments, and the fast path sorts each block once.
 
+mod activity;
 mod execute;
 mod fast;
 mod lower;
@@ -22,6 +23,7 @@ mod stop;
 
 use std::sync::Arc;
 
+pub use activity::{Access, AccessKind, Activity, Classes, Issue};
 pub use bennu_isa::Register;
 pub use bennu_vector::SimdLevel;
 pub use memory::{DataMemory, Memories, Window};
@@ -102,6 +104,8 @@ struct State {
     pc: u32,
     /// How many runs make a block hot.
     warm_up: u32,
+    /// Present while the core is observed.
+    activity: Option<Activity>,
 }
 
 /// One core, with its program memory.
@@ -129,6 +133,7 @@ impl Core {
             skipped: 0,
             pc: 0,
             warm_up: engine.warm_up,
+            activity: None,
         };
         Self { engine: engine.clone(), state, pipeline, stepping: false }
     }
@@ -190,7 +195,7 @@ impl Core {
     pub fn set_pc(&mut self, address: u32) {
         let sequencer = Sequencer::new(address, self.register(Register::LE, 0));
         self.pipeline = (self.engine.pipelines)(sequencer, self.state.bundles);
-        self.pipeline.set_stepping(self.stepping);
+        self.set_stepping(self.stepping);
         (self.state.grant, self.state.pc) = (Grant::default(), address);
     }
 
@@ -211,7 +216,19 @@ impl Core {
     /// needs, at a cost in speed. That holds once [`Core::is_exact`] says so, within a block.
     pub fn set_stepping(&mut self, stepping: bool) {
         self.stepping = stepping;
-        self.pipeline.set_stepping(stepping);
+        self.pipeline.set_stepping(stepping || self.state.activity.is_some());
+    }
+
+    /// Has the core record its [`Activity`], or stop doing so. An observed core steps, skips no
+    /// spin, and must be run one bundle at a time.
+    pub fn set_observed(&mut self, observed: bool) {
+        self.state.activity = observed.then(|| self.state.activity.take().unwrap_or_default());
+        self.set_stepping(self.stepping);
+    }
+
+    /// What an observed core has done. The caller clears it after each run.
+    pub fn activity(&mut self) -> Option<&mut Activity> {
+        self.state.activity.as_mut()
     }
 
     /// Whether registers and [`Core::pc`] are exactly as silicon's would be at [`Core::bundles`].

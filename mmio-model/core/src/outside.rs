@@ -1,7 +1,8 @@
 //! What a step sees beyond the registers: memory, and requests to the array.
 
 use crate::memory::LINE_BYTES;
-use crate::{Answer, DataMemory, Memories, Request, Stop, Window};
+use crate::step::Step;
+use crate::{Access, AccessKind, Activity, Answer, DataMemory, Memories, Request, Stop, Window};
 
 /// The aligned bytes that one access can reach.
 pub(crate) type Line = [u8; LINE_BYTES];
@@ -12,8 +13,13 @@ pub(crate) trait Outside {
     /// What interrupts a step.
     type Interruption;
 
-    /// The line of memory that holds `address`.
-    fn line(&mut self, address: u32, store: bool) -> Result<&mut Line, Self::Interruption>;
+    /// The line of memory that holds `address`, for an access of `bytes` bytes.
+    fn line(
+        &mut self,
+        address: u32,
+        bytes: u8,
+        store: bool,
+    ) -> Result<&mut Line, Self::Interruption>;
 
     /// Asks the array for something.
     fn ask(&mut self, request: Request) -> Result<Answer, Self::Interruption>;
@@ -29,7 +35,7 @@ impl Outside for Memories<'_> {
     type Interruption = ();
 
     #[inline(always)]
-    fn line(&mut self, address: u32, _store: bool) -> Result<&mut Line, ()> {
+    fn line(&mut self, address: u32, _bytes: u8, _store: bool) -> Result<&mut Line, ()> {
         let memory = self[Window::of(address) as usize].as_deref_mut().ok_or(())?;
         let index = line_index(address);
         if memory.guards[index] == 0 {
@@ -59,6 +65,8 @@ pub(crate) struct Negotiation<'a, 'm> {
     grant: &'a mut Grant,
     /// Stands in for a line with no memory behind it.
     nowhere: Line,
+    /// For an observed core, where to record accesses, and the step that makes them.
+    record: Option<(&'a mut Activity, &'a Step)>,
 }
 
 impl<'a, 'm> Negotiation<'a, 'm> {
@@ -67,10 +75,15 @@ impl<'a, 'm> Negotiation<'a, 'm> {
     pub fn run(
         memories: &'a mut Memories<'m>,
         grant: &'a mut Grant,
+        record: Option<(&'a mut Activity, &'a Step)>,
         step: impl FnOnce(&mut Self) -> Result<(), Stop>,
     ) -> Result<(), Stop> {
-        let mut outside = Self { memories, grant, nowhere: [0; _] };
+        let recorded = record.as_ref().map_or(0, |(activity, _)| activity.accesses.len());
+        let mut outside = Self { memories, grant, nowhere: [0; _], record };
         let outcome = step(&mut outside);
+        if let (Some((activity, _)), Err(_)) = (&mut outside.record, &outcome) {
+            activity.accesses.truncate(recorded);
+        }
         outside.grant.access = matches!(outcome, Err(Stop::Guarded(_) | Stop::Unmapped { .. }));
         outcome
     }
@@ -79,7 +92,15 @@ impl<'a, 'm> Negotiation<'a, 'm> {
 impl Outside for Negotiation<'_, '_> {
     type Interruption = Stop;
 
-    fn line(&mut self, address: u32, store: bool) -> Result<&mut Line, Stop> {
+    fn line(&mut self, address: u32, bytes: u8, store: bool) -> Result<&mut Line, Stop> {
+        if let Some((activity, step)) = &mut self.record {
+            let kind = match (store, step.is_fetch) {
+                (true, _) => AccessKind::Store,
+                (false, true) => AccessKind::Fetch,
+                (false, false) => AccessKind::Load,
+            };
+            activity.accesses.push(Access { address, bytes, kind, pc: step.pc.into() });
+        }
         let (window, index) = (Window::of(address), line_index(address));
         match &mut self.memories[window as usize] {
             Some(memory) if self.grant.access || memory.guards[index] == 0 => {

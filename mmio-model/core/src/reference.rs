@@ -11,7 +11,7 @@ use crate::outside::Negotiation;
 use crate::place::{FILE_BYTES, FIRST_TEMPORARY, Place, UNIT_BYTES};
 use crate::sequencer::Sequencer;
 use crate::step::{Landing, PIPELINE_CYCLES, Step, Time};
-use crate::{Memories, Pipeline, State, Stop};
+use crate::{Classes, Issue, Memories, Pipeline, State, Stop};
 
 /// Each cycle's bundle has this much room for the values that it keeps in flight.
 const FRAME_BYTES: u16 =
@@ -39,23 +39,23 @@ pub(crate) struct Reference {
     retired: usize,
     /// What the flights with these numbers do at each coming moment; a ring.
     agenda: Vec<VecDeque<(usize, Event)>>,
-    /// Whether this cycle's bundle has issued, so that the core stopped part-way through it.
-    issued: bool,
+    /// This cycle's bundle, if it has issued and the core stopped part-way through the cycle.
+    issued: Option<Issue>,
 }
 
 impl Reference {
     pub fn new(sequencer: Sequencer) -> Self {
         let agenda = vec![VecDeque::new(); MOMENTS];
-        Self { sequencer, flights: VecDeque::new(), retired: 0, agenda, issued: false }
+        Self { sequencer, flights: VecDeque::new(), retired: 0, agenda, issued: None }
     }
 
     fn cycle(&mut self, state: &mut State, memories: &mut Memories) -> Result<(), Stop> {
-        if !self.issued {
+        if self.issued.is_none() {
             if let Some(fault) = self.sequencer.fault(&state.program) {
                 return Err(Stop::Fault(fault));
             }
-            self.issue(state);
-            self.issued = true;
+            let pc = self.sequencer.pc();
+            self.issued = Some(Issue { pc, classes: self.issue(state) });
         }
         for phase in 0..Time::PHASES {
             let moment = moment(state.bundles, phase);
@@ -70,7 +70,10 @@ impl Reference {
             }
             self.sequencer.answer(state.registers.scalar(question.answer.offset));
         }
-        self.issued = false;
+        let issued = self.issued.take();
+        if let Some(activity) = &mut state.activity {
+            activity.issued = issued;
+        }
         state.bundles += 1;
         state.pc = self.sequencer.pc();
         self.flights.iter_mut().for_each(|flight| flight.step.age(1));
@@ -81,8 +84,8 @@ impl Reference {
         Ok(())
     }
 
-    fn issue(&mut self, state: &State) {
-        let Some(bundle) = self.sequencer.issue(&state.program) else { return };
+    fn issue(&mut self, state: &State) -> Classes {
+        let Some(bundle) = self.sequencer.issue(&state.program) else { return Classes::empty() };
         let frame = (state.bundles % u64::from(PIPELINE_CYCLES)) as u16 * FRAME_BYTES;
         let mut next = bundle.temporaries_end + frame;
         for mut step in bundle.steps {
@@ -99,6 +102,7 @@ impl Reference {
             self.flights.push_back(Flight { step, copies, issued: state.bundles });
         }
         debug_assert!(next <= FIRST_TEMPORARY + frame + FRAME_BYTES);
+        bundle.classes
     }
 }
 
@@ -164,7 +168,8 @@ fn perform(
     state: &mut State,
     memories: &mut Memories,
 ) -> Result<(), Stop> {
-    Negotiation::run(memories, &mut state.grant, |outside| {
+    let record = state.activity.as_mut().map(|activity| (activity, step));
+    Negotiation::run(memories, &mut state.grant, record, |outside| {
         execute(Plain, step.operation, slots, &mut state.registers, outside)
     })
     .inspect_err(|_| state.pc = step.pc.into())

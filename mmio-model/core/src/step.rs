@@ -113,6 +113,8 @@ pub(crate) struct Step {
     pub immediate: u32,
     /// When it touches memory or anything else outside the core. Such steps never change order.
     pub outside: Option<Time>,
+    /// Whether its read of memory is an [`AccessKind::Fetch`](crate::AccessKind::Fetch).
+    pub is_fetch: bool,
     /// The address of its bundle.
     pub pc: u16,
 }
@@ -131,6 +133,7 @@ impl Step {
             outputs: outputs.iter().copied().collect(),
             immediate: 0,
             outside: None,
+            is_fetch: false,
             pc: 0,
         }
     }

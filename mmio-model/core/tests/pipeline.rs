@@ -114,7 +114,7 @@ fn an_accumulation_sees_the_one_two_bundles_before() {
 
 #[test]
 fn a_call_runs_five_delay_slots_and_returns_after_them() {
-    let count = vec!["add r1, r1, #1"; 5].join("|");
+    let count = ["add r1, r1, #1"; 5].join("|");
     let source = format!(
         "jl #callee|{count}|.align 16|mov r3, r2|done|.align 16|callee:|ret lr|mov r2, r1|{}",
         nops(4)

@@ -37,12 +37,15 @@ pub(crate) fn execute<O: Outside>(
         }
         Memory::Store(4) => *piece::<4, _>(outside, address, true)? = operands.file.part(value),
         Memory::Store(16) => *piece::<16, _>(outside, address, true)? = operands.file.part(value),
-        Memory::Store(_) => *outside.line(address, true)? = operands.file.part(value),
+        Memory::Store(_) => {
+            *piece::<LINE_BYTES, _>(outside, address, true)? = operands.file.part(value)
+        }
         Memory::StorePart(bytes) => {
             let shift = 8 * (address % 4 - address % u32::from(bytes));
             let part = u32::MAX >> (32 - 8 * bytes) << shift;
             let word = operands.scalar(3) & !part | operands.scalar(2) << shift & part;
-            *piece(outside, address, true)? = word.to_le_bytes();
+            let words = outside.line(address, bytes, true)?.as_chunks_mut().0;
+            words[address as usize % LINE_BYTES / 4] = word.to_le_bytes();
         }
         Memory::Gather { lane, high } => {
             let reads = TableRead::all(lane, high, &operands.vector::<1>(0)[0]);
@@ -73,7 +76,7 @@ pub(crate) fn execute<O: Outside>(
 
 #[inline(always)]
 fn line<O: Outside>(outside: &mut O, address: u32) -> Result<W, O::Interruption> {
-    Ok(W(*outside.line(address, false)?))
+    Ok(W(*outside.line(address, LINE_BYTES as u8, false)?))
 }
 
 /// The aligned `N` bytes that hold `address`.
@@ -83,5 +86,6 @@ fn piece<const N: usize, O: Outside>(
     address: u32,
     store: bool,
 ) -> Result<&mut [u8; N], O::Interruption> {
-    Ok(&mut outside.line(address, store)?.as_chunks_mut().0[address as usize % LINE_BYTES / N])
+    Ok(&mut outside.line(address, N as u8, store)?.as_chunks_mut().0
+        [address as usize % LINE_BYTES / N])
 }

@@ -5,7 +5,7 @@ use crate::operation::Operation;
 use crate::place::Place;
 use crate::sequencer::{DELAY_SLOTS, LINE_BYTES, Sequencer};
 use crate::step::Step;
-use crate::{Fault, PROGRAM_BYTES};
+use crate::{Classes, Fault, PROGRAM_BYTES};
 
 /// A block ends after this many bundles at the latest.
 const MAX_BUNDLES: u32 = 64;
@@ -61,6 +61,8 @@ impl Source {
 pub(super) struct Translation {
     pub steps: Vec<(Step, Origin)>,
     pub bundles: u32,
+    /// Those of its last bundle.
+    pub classes: Classes,
     pub ending: Ending,
     pub exit: Situation,
     pub source: Source,
@@ -92,7 +94,7 @@ impl Situation {
     pub fn translate(mut self, program: &[u8; PROGRAM_BYTES]) -> Translation {
         let mut steps = Vec::new();
         let mut visited = Vec::new();
-        let (mut bundles, mut seen) = (0, 0);
+        let (mut bundles, mut seen, mut classes) = (0, 0, Classes::empty());
         let limit = if self.stepping { 1 } else { MAX_BUNDLES };
         let ending = loop {
             if let Some(question) = self.sequencer.question() {
@@ -115,6 +117,7 @@ impl Situation {
             visited.push(pc);
             seen = steps.len();
             if let Some(bundle) = self.sequencer.issue(program) {
+                classes = bundle.classes;
                 self.backlog.issue(bundle.steps);
             }
             bundles += 1;
@@ -124,7 +127,8 @@ impl Situation {
                 self.backlog.settle_all(&mut sink(&mut steps, bundles));
             }
         };
-        Translation { steps, bundles, ending, exit: self, source: Source::new(program, visited) }
+        let source = Source::new(program, visited);
+        Translation { steps, bundles, classes, ending, exit: self, source }
     }
 }
 

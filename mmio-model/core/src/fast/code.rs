@@ -8,11 +8,11 @@ use super::block::{Ending, Origin, Situation, Source};
 use super::handlers;
 use super::hot::Compilation;
 use super::thread::{Level, Thread};
-use crate::PROGRAM_BYTES;
 use crate::execute::Slots;
 use crate::operation::{Exchange, Memory, Operation};
 use crate::place::Place;
 use crate::step::Step;
+use crate::{Classes, PROGRAM_BYTES};
 
 /// A device or a core that has met this many blocks starts afresh, so that memory stays bounded. A
 /// full program memory has under a thousand.
@@ -25,6 +25,7 @@ pub(super) struct Block<L> {
     pub steps: Box<[Step]>,
     pub compilation: Compilation<L>,
     pub bundles: u32,
+    pub classes: Classes,
     pub ending: Ending,
     /// It follows itself if this place then holds this value.
     pub repeats_on: Option<(Place, u32)>,
@@ -83,6 +84,7 @@ impl<L: Level> Block<L> {
             steps: steps.into(),
             compilation: Compilation::default(),
             bundles: translation.bundles,
+            classes: translation.classes,
             ending: translation.ending,
             repeats_on,
             entry,

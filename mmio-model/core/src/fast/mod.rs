@@ -31,7 +31,7 @@ use crate::execute::{Operands, exchange, execute};
 use crate::operation::Operation;
 use crate::outside::Negotiation;
 use crate::sequencer::Sequencer;
-use crate::{Memories, Pipeline, PipelineFactory, State, Stop};
+use crate::{Issue, Memories, Pipeline, PipelineFactory, State, Stop};
 
 /// How far a block has got.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -92,7 +92,11 @@ impl<L: Level> Fast<L> {
         let block = &self.map.node(self.node).block;
         let period =
             self.spin.period(Arc::as_ptr(block).addr(), &block.entry, self.clock, &state.registers);
-        let Some(period) = period.filter(|_| !self.map.stepping) else { return false };
+        let Some(period) = period else { return false };
+        if self.map.stepping {
+            // A debugger may be about to stop the core, but an observer only watches it.
+            return state.activity.is_some();
+        }
         let skipped = limit.saturating_sub(self.clock) / period * period;
         (self.clock, state.skipped) = (self.clock + skipped, state.skipped + skipped);
         true
@@ -109,7 +113,7 @@ impl<L: Level> Fast<L> {
         let Node { ref block, bundles, .. } = *self.map.node(self.node);
         let thread = &block.thread;
         // With no memory lent, every access interrupts the thread and is checked against the limit.
-        let careful = self.clock + u64::from(bundles) > limit;
+        let careful = self.clock + u64::from(bundles) > limit || state.activity.is_some();
         loop {
             let next = match self.progress {
                 Progress::Unstarted => 0,
@@ -124,11 +128,14 @@ impl<L: Level> Fast<L> {
                         return Err(Stop::Limit);
                     }
                     let (slots, file) = (&op.slots, &mut *state.registers);
-                    Negotiation::run(memories, &mut state.grant, |outside| match op.operation {
-                        Operation::Exchange(it) => {
-                            exchange::execute(it, &mut Operands { slots, file }, outside)
+                    let record = state.activity.as_mut().map(|it| (it, &block.steps[step]));
+                    Negotiation::run(memories, &mut state.grant, record, |outside| {
+                        match op.operation {
+                            Operation::Exchange(it) => {
+                                exchange::execute(it, &mut Operands { slots, file }, outside)
+                            }
+                            operation => execute(Plain, operation, slots, file, outside),
                         }
-                        operation => execute(Plain, operation, slots, file, outside),
                     })?;
                     step + 1
                 }
@@ -176,11 +183,14 @@ impl<L: Level> Pipeline for Fast<L> {
                 let Node { block, heat, bundles, lag, pc, .. } =
                     &mut self.map.nodes[usize::from(self.node)];
                 if let Some(spare) = limit.checked_sub(self.clock + u64::from(*bundles)) {
-                    // A core that may be spinning must come back here after each pass.
-                    let spare = if watching { 0 } else { spare };
-                    let repeats;
-                    (self.progress, repeats) = heat.run(block, *bundles, spare, state, memories);
-                    self.clock += repeats * u64::from(*bundles);
+                    if state.activity.is_none() {
+                        // A core that may be spinning must come back here after each pass.
+                        let spare = if watching { 0 } else { spare };
+                        let repeats;
+                        (self.progress, repeats) =
+                            heat.run(block, *bundles, spare, state, memories);
+                        self.clock += repeats * u64::from(*bundles);
+                    }
                 } else {
                     // Stopping between blocks is cheaper than stopping exactly, so do that if it is
                     // progress. A spin is seen out, or the next run would be too short to prove it.
@@ -199,6 +209,12 @@ impl<L: Level> Pipeline for Fast<L> {
             let node = self.map.node(self.node);
             if node.faults {
                 break self.fault(state, limit);
+            }
+            if node.stepping
+                && node.bundles > 0
+                && let Some(activity) = &mut state.activity
+            {
+                activity.issued = Some(Issue { pc: node.pc, classes: node.block.classes });
             }
             self.clock += u64::from(node.bundles);
             (self.exact, self.progress) = (node.stepping, Progress::Unstarted);

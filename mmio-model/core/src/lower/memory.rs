@@ -11,7 +11,7 @@ use crate::memory::LINE_BYTES;
 use crate::operation::{Memory, Scalar};
 use crate::place::Place;
 use crate::registers::Width;
-use crate::step::{Input, Output, Phase, Time};
+use crate::step::{Input, Output, Phase, Step, Time};
 
 const LINE: u8 = LINE_BYTES as u8;
 
@@ -24,21 +24,26 @@ impl Lowering<'_> {
             ["lda"] if self.register("dst").family() != Family::Q => {
                 self.load(Memory::LoadScalar(Width::of(self.register("dst"))), self.write("dst"));
             }
-            ["lda", kind] => self.load(Memory::LoadScalar(width_named(kind)), self.write("dst")),
+            ["lda", kind] => {
+                self.load(Memory::LoadScalar(width_named(kind)), self.write("dst"));
+            }
             ["lda"] => {
                 // The load fills the unused top half of the mask's unit with the zeros that it has.
                 let mask = self.write("dst");
                 let place = Place { bytes: LINE, ..mask.place };
                 self.load(Memory::LoadVector { half: true }, Output { place, ..mask });
             }
-            ["vlda" | "vldb"] => self.load(Memory::LoadVector { half: false }, self.write("dst")),
+            ["vlda" | "vldb"] => {
+                self.load(Memory::LoadVector { half: false }, self.write("dst"));
+            }
             ["vlda" | "vldb", "128"] => {
-                self.load(Memory::LoadVector { half: true }, self.write("dst"))
+                self.load(Memory::LoadVector { half: true }, self.write("dst"));
             }
             ["vldb", entries, half @ ("lo" | "hi")] => {
                 let gather = Memory::Gather { lane: lane_named(entries), high: half == "hi" };
                 let outside = Some(Time::new(self.memory_cycle(false), Phase::Read));
-                self.step(gather, &[self.read("src")], &[self.write("dst")]).outside = outside;
+                let step = self.step(gather, &[self.read("src")], &[self.write("dst")]);
+                (step.outside, step.is_fetch) = (outside, true);
             }
             ["vldb", "compr", action] => self.compressed(action, Compression::Bytes),
             ["vldb", "sparse", action, "16"] => {
@@ -56,7 +61,7 @@ impl Lowering<'_> {
             }
             ["st", kind] => {
                 let (loaded, word) = self.latch(4, self.memory_cycle(false));
-                self.load(Memory::LoadScalar(Width::WORD), loaded);
+                self.load(Memory::LoadScalar(Width::WORD), loaded).is_fetch = true;
                 self.store(
                     Memory::StorePart(width_named(kind).bits / 8),
                     &[self.read("src"), word],
@@ -89,11 +94,12 @@ impl Lowering<'_> {
         self.instruction.operand("ptr").and_then(Operand::register).unwrap_or(Register::SP)
     }
 
-    fn load(&mut self, operation: Memory, result: Output) {
+    fn load(&mut self, operation: Memory, result: Output) -> &mut Step {
         let (address, offset) = self.address();
         let time = Time::new(self.memory_cycle(false), Phase::Read);
         let step = self.step(operation, &address, &[result]);
         (step.immediate, step.outside) = (offset, Some(time));
+        step
     }
 
     fn store(&mut self, operation: Memory, values: &[Input]) {
@@ -143,7 +149,7 @@ impl Lowering<'_> {
                 self.step(read, &[pointer, position], &[data, mask, moved, flags[0], flags[1]])
             }
         };
-        step.outside = Some(time);
+        (step.outside, step.is_fetch) = (Some(time), true);
         self.add_to_pointer(ZERO, LINE.into());
     }
 }

@@ -11,6 +11,7 @@ mod vector;
 
 use bennu_isa::{Bundle, Effect, Instruction, Register, Slot};
 
+use crate::Classes;
 use crate::operation::{Operation, Scalar};
 use crate::place::{FIRST_TEMPORARY, Place};
 use crate::step::{Input, Output, Step};
@@ -19,6 +20,7 @@ use crate::step::{Input, Output, Step};
 pub(crate) struct Lowered {
     pub steps: Vec<Step>,
     pub flow: Flow,
+    pub classes: Classes,
     pub loop_setup: LoopSetup,
     /// The steps of one instruction pass values through temporaries below this offset.
     pub temporaries_end: u16,
@@ -55,10 +57,12 @@ pub(crate) fn lower(bundle: &Bundle, program: &[u8], pc: u32, jump_target: Place
     let mut lowered = Lowered {
         steps: Vec::new(),
         flow: Flow::Next,
+        classes: Classes::empty(),
         loop_setup: LoopSetup::default(),
         temporaries_end: FIRST_TEMPORARY,
     };
     for instruction in bundle.instructions().iter().filter(|it| !it.spec.is_nop()) {
+        lowered.classes |= Classes::of(instruction);
         let mut lowering = Lowering { instruction, bundle: &mut lowered, pc };
         let words: heapless::Vec<&str, 6> = instruction.spec.mnemonic.split('.').collect();
         match instruction.spec.effect {

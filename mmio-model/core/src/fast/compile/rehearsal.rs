@@ -23,7 +23,7 @@ struct Stage<'a, 'm> {
 impl Outside for Stage<'_, '_> {
     type Interruption = ();
 
-    fn line(&mut self, address: u32, _store: bool) -> Result<&mut Line, ()> {
+    fn line(&mut self, address: u32, _bytes: u8, _store: bool) -> Result<&mut Line, ()> {
         let memory = self.memories[Window::of(address) as usize].as_deref().ok_or(())?;
         self.line = memory.bytes().as_chunks().0[line_index(address)];
         Ok(&mut self.line)
