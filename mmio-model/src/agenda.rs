@@ -19,8 +19,12 @@ pub(crate) enum Role {
     Control,
     /// A core.
     Core,
-    /// The event logic of a module. It comes last, when the cycle's events are known.
+    /// What reads the traffic at the ports and channels whose events are listened to.
+    Taps,
+    /// The event logic of a module, when the cycle's events are known.
     Events,
+    /// The trace unit of a module, as a sender of packets.
+    Trace,
 }
 
 /// Something that sleeps until a time.
@@ -28,8 +32,16 @@ pub(crate) enum Role {
 pub(crate) struct Actor(u32);
 
 impl Actor {
-    const ROLES: [Role; 6] =
-        [Role::Flow, Role::Channel, Role::Router, Role::Control, Role::Core, Role::Events];
+    const ROLES: [Role; 8] = [
+        Role::Flow,
+        Role::Channel,
+        Role::Router,
+        Role::Control,
+        Role::Core,
+        Role::Taps,
+        Role::Events,
+        Role::Trace,
+    ];
 
     pub const fn new(role: Role, index: usize) -> Self {
         Self((role as u32) << u16::BITS | index as u32)

@@ -7,11 +7,12 @@ use bennu_regs::{Channel, Geometry, Register, TileCoord};
 
 use crate::agenda::{Actor, Agenda, Role, Time};
 use crate::cores::{CoreUnit, Crew};
-use crate::dma::{Claims, DmaChannel};
+use crate::dma::{Claims, DmaChannel, Pacing};
 use crate::events::EventUnit;
 use crate::memory::{HostMemory, TileMemories};
+use crate::observe::Observer;
 use crate::signal::{Cause, ErrorInterrupt, Fault, Outbox, Signal, Token};
-use crate::stream::{Flows, NODES_PER_TILE};
+use crate::stream::{Flows, NODES_PER_TILE, Tap};
 use crate::tile::Tile;
 
 /// The most cycles by which a core runs ahead of the array. Signals take as long to leave it, so
@@ -21,7 +22,7 @@ pub const RUN_AHEAD: Time = 1024;
 /// The end of time: over a century at 1 GHz, and far enough from overflow.
 const LAST_CYCLE: Time = 1 << 62;
 
-/// How the model does its work. Results and cycle counts do not depend on these.
+/// How the model does its work. Cycle counts depend only on `exact` and `jitter`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Options {
     /// With the reference executor, streams also move one word at a time and nothing runs ahead.
@@ -30,11 +31,21 @@ pub struct Options {
     pub simd: SimdLevel,
     /// The most host threads to use.
     pub threads: usize,
+    /// Whether to go cycle by cycle, and count bank conflicts and the limits of host memory.
+    pub exact: bool,
+    /// The seed of random delays to DMA transfers, if there are to be any.
+    pub jitter: Option<u64>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { executor: Executor::Fast, simd: SimdLevel::best(), threads: 1 }
+        Self {
+            executor: Executor::Fast,
+            simd: SimdLevel::best(),
+            threads: 1,
+            exact: false,
+            jitter: None,
+        }
     }
 }
 
@@ -78,6 +89,9 @@ pub struct Array {
     pub(crate) memories: TileMemories,
     pub(crate) claims: Claims,
     pub(crate) flows: Flows,
+    pub(crate) pacing: Option<Pacing>,
+    pub(crate) taps: Vec<Tap>,
+    pub(crate) observers: Vec<Box<dyn Observer>>,
     /// Whether a register that shapes the streams was written since they were last traced.
     pub(crate) routes_stale: bool,
     /// For each column, when something last happened that could end a core's spin.
@@ -107,7 +121,8 @@ impl Array {
             Role::Channel => channels.len(),
             Role::Control => tiles.len(),
             Role::Core => cores.len(),
-            Role::Events => units.len(),
+            Role::Taps => 1,
+            Role::Events | Role::Trace => units.len(),
         });
         let mut array = Self {
             geometry: *geometry,
@@ -118,6 +133,9 @@ impl Array {
             memories: TileMemories::new(geometry),
             claims: Claims::new(cores.len()),
             flows: Flows::new(nodes, options.executor == Executor::Reference),
+            pacing: Pacing::new(geometry, &options),
+            taps: Vec::new(),
+            observers: Vec::new(),
             routes_stale: true,
             stirred_at: vec![0; geometry.columns.into()],
             has_west_edge: vec![false; geometry.columns.into()],
@@ -191,7 +209,9 @@ impl Array {
             Role::Router => self.run_router(index, host),
             Role::Control => self.run_control_handler(index, host),
             Role::Core => self.run_core(index, host),
+            Role::Taps => self.read_taps(host),
             Role::Events => self.run_events(index),
+            Role::Trace => self.send_trace(index, host),
         }
     }
 

@@ -3,6 +3,7 @@
 use bennu_regs::{DmaRegister, Register, TileCoord, TileKind};
 
 use crate::memory::{HostMemory, WORD_BYTES, Word};
+use crate::observe::{Observation, Writer};
 use crate::{AccessError, Array};
 
 impl Array {
@@ -15,6 +16,7 @@ impl Array {
     /// Writes the word at an array address.
     pub fn write(&mut self, address: u32, value: u32) -> Result<(), AccessError> {
         let (tile, register) = self.locate(address)?;
+        self.observe(Observation::Write { by: Writer::Firmware, tile, register, value });
         self.write_register(tile, register, value);
         Ok(())
     }
@@ -24,6 +26,7 @@ impl Array {
     #[inline(never)]
     pub(crate) fn access_from_within(
         &mut self,
+        by: Writer,
         tile: usize,
         offset: u32,
         value: Option<u32>,
@@ -35,6 +38,7 @@ impl Array {
             self.settle_all(host);
         }
         let Some(value) = value else { return Some(self.read_register(tile, register)) };
+        self.observe(Observation::Write { by, tile, register, value });
         self.write_register(tile, register, value);
         if self.routes_are_due() {
             self.trace_routes();

@@ -14,6 +14,7 @@ mod events;
 mod locks;
 pub mod management;
 mod memory;
+mod observe;
 pub mod pci;
 mod power;
 mod signal;

@@ -8,6 +8,7 @@ use bennu_regs::{LockAction, LockOperand, LockRegister, MAX_LOCK_VALUE, Register
 
 use crate::Array;
 use crate::events::EventSet;
+use crate::observe::Observation;
 use crate::tile::Tile;
 
 const MOST_LOCKS: usize = TileKind::Memory.locks() as usize;
@@ -112,9 +113,10 @@ impl Locks {
 impl Array {
     /// Carries out `request` if it can be, and returns whether it was.
     #[inline]
-    pub(crate) fn try_lock(&mut self, request: LockRequest) -> bool {
+    pub(crate) fn try_lock(&mut self, client: Option<Client>, request: LockRequest) -> bool {
         let allowed = self.tiles[request.tile].locks.allows(request);
         if allowed {
+            self.observe(Observation::Lock { client, request });
             self.apply_lock(request);
             if self.tiles[request.tile].locks.awaited >> request.operand.lock & 1 != 0 {
                 self.serve_lock_waiters(request.tile);
@@ -126,7 +128,7 @@ impl Array {
     /// As [`Array::try_lock`], but a refused request waits, and `client` is told of its grant.
     #[inline]
     pub(crate) fn request_lock(&mut self, client: Client, request: LockRequest) -> bool {
-        let granted = self.try_lock(request);
+        let granted = self.try_lock(Some(client), request);
         if !granted {
             let locks = &mut self.tiles[request.tile].locks;
             locks.waiting.push((client, request));
@@ -193,6 +195,7 @@ impl Array {
                 locks.awaited = awaited;
                 return;
             };
+            self.observe(Observation::Lock { client: Some(client), request });
             self.apply_lock(request);
             match client {
                 Client::Core(core) => self.grant_core(core),
@@ -210,7 +213,7 @@ impl Array {
             LockRegister::Underflow(word) => flags(locks.underflowed, word),
             LockRegister::EventSelection(_) => return None,
             LockRegister::Request(action, operand) => {
-                self.try_lock(LockRequest { tile, action, operand }).into()
+                self.try_lock(None, LockRequest { tile, action, operand }).into()
             }
         })
     }

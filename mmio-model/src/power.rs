@@ -8,6 +8,7 @@ use bennu_regs::{Field, Register, ShimRegister, Side, TileCoord, TileKind, TileR
 use crate::Array;
 use crate::agenda::{Actor, Role};
 use crate::events::EventUnit;
+use crate::observe::Observation;
 use crate::tile::{Clocks, Registers};
 
 impl Array {
@@ -82,6 +83,7 @@ impl Array {
     }
 
     fn reset_tile(&mut self, tile: usize) {
+        self.observe(Observation::TileReset { tile });
         self.tiles[tile].registers = Registers::new(self.tiles[tile].kind);
         self.reset_dma(tile);
         if let Some(core) = self.tiles[tile].core() {
@@ -94,6 +96,7 @@ impl Array {
             self.drive_broadcasts(unit, [[0; 4]; 2]);
             self.units[unit] = EventUnit::new(tile, self.units[unit].module);
             self.agenda.cancel(Actor::new(Role::Events, unit));
+            self.agenda.cancel(Actor::new(Role::Trace, unit));
         }
         self.power_on(tile);
     }
@@ -103,6 +106,7 @@ impl Array {
         self.apply_isolation(tile);
         self.apply_clocks(tile);
         if let Some(core) = self.tiles[tile].core() {
+            self.review_observation(core);
             self.show_core_state(core);
         }
         for unit in self.tiles[tile].units.clone() {

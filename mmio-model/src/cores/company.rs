@@ -49,7 +49,8 @@ impl Array {
     fn can_join(&self, index: usize, limit: Time) -> bool {
         let unit = &self.cores[index];
         let at_work = matches!(unit.stop, Some(Stop::Limit)) && unit.time + HEAD_START < limit;
-        at_work && !unit.shares_memory && !unit.controls.is_stepping() && self.may_run(index)
+        let in_step = unit.is_followed || unit.controls.is_stepping();
+        at_work && !unit.shares_memory && !in_step && self.may_run(index)
     }
 
     /// Returns the tiles in which a spin may have ended.

@@ -12,6 +12,7 @@ use super::Stall;
 use crate::Array;
 use crate::agenda::{Actor, Role};
 use crate::locks::Client;
+use crate::observe::Observation;
 
 /// What an event can do to a core.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -279,6 +280,7 @@ impl Array {
     fn change_stall(&mut self, index: usize, stall: Option<Stall>) {
         let before = std::mem::replace(&mut self.cores[index].stall, stall).and_then(stall_event);
         let after = stall.and_then(stall_event);
+        self.observe(Observation::Stalled { core: index });
         if before == after {
             return;
         }
@@ -324,6 +326,7 @@ impl Array {
         let unit = &mut self.cores[index];
         unit.core.reset();
         unit.cascade.clear();
+        (unit.bank_stall, unit.banks) = Default::default();
         (unit.controls.done, unit.controls.error_halted) = (false, false);
     }
 

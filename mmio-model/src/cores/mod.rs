@@ -1,9 +1,11 @@
 //! The cores, as the array sees them: when they run, what they ask for, and how they are controlled.
 
+mod banks;
 mod company;
 mod control;
 mod crew;
 mod file;
+mod follow;
 mod requests;
 mod run;
 
@@ -12,6 +14,7 @@ use std::collections::VecDeque;
 use bennu_core::{Core, Engine, Stop, Window};
 use bennu_regs::{Port, Side, TileCoord, TileKind};
 
+use self::banks::Banks;
 pub(crate) use self::control::Action;
 use self::control::Controls;
 pub(crate) use self::crew::Crew;
@@ -54,6 +57,14 @@ pub(crate) struct CoreUnit {
     shares_memory: bool,
     /// The locks that it has asked to acquire, and to release, since its module was reset.
     pub locks_used: [u64; 2],
+    /// It goes one bundle at a time, and tells what each does.
+    is_followed: bool,
+    /// If it is followed: the last cycle in which it did something, and the instruction's address.
+    pub event_pc: (Time, u32),
+    /// Those of its own memory.
+    banks: Banks,
+    /// The cycles that it has yet to lose to a bank conflict.
+    bank_stall: Time,
     pub stream_in: usize,
     pub stream_out: usize,
     /// What it has written to the cascade, and when each word arrives.
@@ -73,6 +84,10 @@ impl CoreUnit {
             controls: Controls::default(),
             spin: SpinWatch::default(),
             shares_memory: false,
+            is_followed: false,
+            event_pc: (0, 0),
+            banks: Banks::default(),
+            bank_stall: 0,
             locks_used: [0; 2],
             stream_in: Socket::exit(tile, TileKind::Compute, Port::Core).expect(port),
             stream_out: Socket::entry(tile, TileKind::Compute, Port::Core).expect(port),

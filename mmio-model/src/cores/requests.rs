@@ -9,6 +9,7 @@ use bennu_regs::{CoreRegister, Field, LockAction, LockOperand, Register, Side, T
 use super::{Stall, side_of};
 use crate::agenda::{Actor, Role, Time};
 use crate::locks::{Client, LockRequest};
+use crate::observe::{Observation, Writer};
 use crate::{Array, Cause, HostMemory};
 
 /// The cycle for which a granted lock request freezes the core.
@@ -110,6 +111,9 @@ impl Array {
                 self.settle(node, host);
                 let taken = self.flows.take(node, self.now());
                 let answer = taken.map(|(word, last)| Answer::Stream { word, last });
+                if answer.is_some() {
+                    self.observe(Observation::StreamWord { core: index, is_write: false });
+                }
                 self.flows.nodes[node].watching = blocking && answer.is_none();
                 self.plan(node);
                 answer.or((!blocking).then_some(Answer::Refused)).ok_or(Stall::StreamIn)
@@ -119,6 +123,9 @@ impl Array {
                 self.prepare_to_send();
                 self.settle(node, host);
                 let answer = self.flows.put(node, word, last).then_some(Answer::Done);
+                if answer.is_some() {
+                    self.observe(Observation::StreamWord { core: index, is_write: true });
+                }
                 self.flows.nodes[node].inlet.watching = blocking && answer.is_none();
                 self.plan(node);
                 answer.or((!blocking).then_some(Answer::Refused)).ok_or(Stall::StreamOut)
@@ -160,6 +167,7 @@ impl Array {
         let request = LockRequest { tile, action, operand };
         let granted = self.request_lock(Client::Core(index), request);
         if granted {
+            self.raise_core_event(index, event::LOCK_STALL);
             self.cores[index].time += LOCK_LATENCY;
             self.cores[index].core.answer(Answer::Done);
         } else {
@@ -189,7 +197,13 @@ impl Array {
         if !core_processor_bus::ENABLE.is_set(self.tiles[tile].registers.get(BUS)) {
             return Err(Stall::Bus);
         }
-        let word = self.access_from_within(tile, REGISTER_OFFSET.get(address), value, host);
+        let word = self.access_from_within(
+            Writer::Core(index),
+            tile,
+            REGISTER_OFFSET.get(address),
+            value,
+            host,
+        );
         if word.is_none() {
             let error = core_processor_bus::SLVERR_ON_ACCESS.mask();
             self.tiles[tile].registers.update(BUS, |flags| flags | error);
@@ -222,6 +236,7 @@ impl Array {
             return None;
         }
         self.cores[producer].cascade.pop_front();
+        self.observe(Observation::CascadeWord { core: producer, reader: Some(index) });
         if matches!(self.cores[producer].stall, Some(Stall::CascadeOut)) {
             self.agenda.wake(Actor::new(Role::Core, producer));
         }
@@ -232,6 +247,7 @@ impl Array {
         let arrival = self.now() + CASCADE_LATENCY;
         let cascade = &mut self.cores[index].cascade;
         (cascade.len() < CASCADE_DEPTH).then(|| cascade.push_back((arrival, word)))?;
+        self.observe(Observation::CascadeWord { core: index, reader: None });
         if let Some(consumer) = self.cascade_partner(index, self.cascade_sides(index).1)
             && matches!(self.cores[consumer].stall, Some(Stall::CascadeIn))
         {

@@ -2,6 +2,7 @@
 
 use bennu_core::{DataMemory, Executor, Memories, Request, Stop};
 use bennu_regs::Side;
+use bennu_regs::events::core::MEMORY_STALL;
 
 use super::CoreUnit;
 use crate::agenda::{Actor, Role, Time};
@@ -71,6 +72,12 @@ impl Array {
             return;
         }
         self.cores[index].time = now;
+        if self.cores[index].bank_stall > 0 {
+            self.cores[index].bank_stall -= 1;
+            self.cores[index].time += 1;
+            self.raise_core_event(index, MEMORY_STALL);
+            return self.agenda.wake_at(now + 1, actor);
+        }
         let was_cut_off = matches!(self.cores[index].stop, Some(Stop::Limit));
         match self.cores[index].stop.take() {
             Some(stop) if !self.serve(index, &stop, host) => {
@@ -86,13 +93,17 @@ impl Array {
         if !self.may_run(index) {
             return;
         }
-        let in_step = stepping || self.options.executor == Executor::Reference;
+        let is_followed = self.cores[index].is_followed;
+        let in_step = stepping || is_followed || self.options.executor == Executor::Reference;
         let limit = self.horizon.min(now + if in_step { 1 } else { RUN_AHEAD });
         if self.cores[index].time < limit {
             if self.options.threads > 1 && !in_step && !self.cores[index].shares_memory {
                 self.issue_in_company(index, limit, was_cut_off);
             } else {
                 self.issue_alone(index, limit);
+                if is_followed {
+                    self.follow_core(index, host);
+                }
             }
         }
         self.agenda.wake_at(self.cores[index].time, actor);

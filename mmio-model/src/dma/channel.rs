@@ -5,13 +5,14 @@ use std::collections::VecDeque;
 use bennu_regs::events::DmaEvent;
 use bennu_regs::{
     Channel, ChannelControl, ChannelFlags, Direction, DmaRegister, FinishOnTlast, FinishedTransfer,
-    LockAction, PacketHeader, Port, Register, Task, TileKind,
+    Geometry, LockAction, PacketHeader, Port, Register, Task, TileKind,
 };
 
 use super::compression;
 use super::transfer::Transfer;
 use crate::agenda::{Actor, Role, Time};
 use crate::locks::{Client, LockRequest};
+use crate::observe::Observation;
 use crate::signal::{Signal, Token};
 use crate::stream::{Demand, Socket, Supply};
 use crate::tile::Tile;
@@ -27,7 +28,7 @@ const GRANT_LATENCY: Time = 2;
 /// How many records of transfers that TLAST ended can wait to be read.
 const COUNT_DEPTH: usize = 4;
 
-/// Cycles from the first task of an idle channel to its first word.
+/// Cycles from the first task of an idle channel to its first word, at the nominal clock.
 const fn start_up(kind: TileKind, direction: Direction) -> Time {
     match direction {
         Direction::S2mm => kind.select(171, 8, 8),
@@ -65,8 +66,8 @@ pub(crate) enum Phase {
 pub(crate) struct DmaChannel {
     pub tile: usize,
     /// Its tile's kind and event unit.
-    kind: TileKind,
-    unit: usize,
+    pub(super) kind: TileKind,
+    pub(super) unit: usize,
     pub id: Channel,
     /// Its end of the stream.
     pub node: usize,
@@ -78,6 +79,8 @@ pub(crate) struct DmaChannel {
     /// The number of the descriptor last loaded.
     pub descriptor: u8,
     pub transfer: Transfer,
+    /// Pacing holds its transfer up until then.
+    resume_at: Time,
     /// Releases that a frozen lock has held up, and those behind them.
     pub parked: VecDeque<LockRequest>,
     pub(super) counts: VecDeque<FinishedTransfer>,
@@ -107,26 +110,13 @@ impl DmaChannel {
             task: Task::default(),
             descriptor: 0,
             transfer: Transfer::new(tile.space),
+            resume_at: 0,
             parked: VecDeque::new(),
             counts: VecDeque::new(),
             errors: ChannelFlags::empty(),
             event_sets: Self::event_sets(tile, id),
             tally: Tally::default(),
         }
-    }
-
-    pub(super) fn event_sets(tile: &Tile, id: Channel) -> u8 {
-        use bennu_regs::fields::memory_tile::dma_event_channel_selection::*;
-        if tile.kind != TileKind::Memory {
-            return 1 << id.index;
-        }
-        let word = tile.registers.get(Register::Dma(DmaRegister::EventSelection));
-        let [first, second] = match id.direction {
-            Direction::S2mm => [S2MM_SEL0_CHANNEL, S2MM_SEL1_CHANNEL],
-            Direction::Mm2s => [MM2S_SEL0_CHANNEL, MM2S_SEL1_CHANNEL],
-        }
-        .map(|field| u8::from(field.get(word) == u32::from(id.index)));
-        first | second << 1
     }
 
     pub fn is_paused(&self) -> bool {
@@ -191,6 +181,10 @@ impl Array {
                 let Some((header, _)) = header else { return Ok(false) };
                 self.begin_descriptor(index, PacketHeader::decode(header).tag.out_of_order_id)
             }
+            Phase::Granted | Phase::Moving if self.now() < channel.resume_at => {
+                self.agenda.wake_at(channel.resume_at, Actor::new(Role::Channel, index));
+                Ok(false)
+            }
             Phase::Granted => {
                 self.begin_transfer(index, host);
                 Ok(false)
@@ -205,7 +199,12 @@ impl Array {
     pub(super) fn start_channel(&mut self, index: usize) {
         let DmaChannel { kind, id, node, .. } = self.channels[index];
         self.begin_task(index);
-        let start = self.now() + start_up(kind, id.direction);
+        let mut delay = start_up(kind, id.direction);
+        if kind == TileKind::Interface {
+            // Host memory is no quicker for a quicker array.
+            delay = delay * self.geometry.clock_hz / Geometry::PHOENIX.clock_hz;
+        }
+        let start = self.now() + delay;
         self.agenda.wake_at(start, Actor::new(Role::Channel, index));
         self.plan(node);
     }
@@ -234,6 +233,7 @@ impl Array {
 
     fn begin_descriptor(&mut self, index: usize, id: u8) -> Result<bool, ChannelFlags> {
         self.load_descriptor(index, id)?;
+        self.observe(Observation::DescriptorLoaded { channel: index });
         let DmaChannel { transfer, control, .. } = &mut self.channels[index];
         let descriptor = &transfer.loaded.descriptor;
         transfer.compressed = descriptor.compression && control.compression;
@@ -245,17 +245,25 @@ impl Array {
                 return Ok(false);
             }
         }
-        self.channels[index].phase = Phase::Granted;
-        self.guard_memory(index);
+        self.take_grant(index);
         Ok(true)
+    }
+
+    #[inline]
+    fn take_grant(&mut self, index: usize) {
+        let channel = &mut self.channels[index];
+        channel.phase = Phase::Granted;
+        if let Some(pacing) = &mut self.pacing {
+            channel.resume_at = self.agenda.now + pacing.delay(channel.kind);
+        }
+        self.guard_memory(index);
     }
 
     /// Tells a channel that the request that it left with a lock has been carried out.
     pub(crate) fn grant_channel(&mut self, index: usize, action: LockAction) {
         let actor = Actor::new(Role::Channel, index);
         if action == LockAction::Acquire {
-            self.channels[index].phase = Phase::Granted;
-            self.guard_memory(index);
+            self.take_grant(index);
             self.hold_channel_event(index, DmaEvent::StalledLock, false);
             self.agenda.wake_at(self.agenda.now + GRANT_LATENCY, actor);
             return;
@@ -273,6 +281,7 @@ impl Array {
 
     fn begin_transfer(&mut self, index: usize, host: &mut dyn HostMemory) {
         self.claim_memory(index, host);
+        self.observe(Observation::TransferBegan { channel: index });
         let channel = &mut self.channels[index];
         channel.phase = Phase::Moving;
         let transfer = &mut channel.transfer;
@@ -295,6 +304,9 @@ impl Array {
     /// Offers or asks for the rest of a transfer, or for the next piece of a compressed one.
     fn open_stream(&mut self, index: usize, host: &mut dyn HostMemory) {
         let DmaChannel { id, node, control, ref transfer, .. } = self.channels[index];
+        if self.pacing.is_some() && !transfer.compressed {
+            return self.open_piece(index, host);
+        }
         if id.direction == Direction::S2mm {
             let until_last = control.finish_on_tlast != FinishOnTlast::Disabled;
             let (words, linger) = match transfer.compressed {
@@ -316,6 +328,30 @@ impl Array {
             linger: if is_final { DESCRIPTOR_GAP } else { 0 },
         };
         self.flows.offer(node, supply);
+    }
+
+    /// Offers or asks for the next piece of a paced transfer.
+    #[cold]
+    fn open_piece(&mut self, index: usize, host: &mut dyn HostMemory) {
+        let (Some(pacing), channel) = (&mut self.pacing, &mut self.channels[index]) else { return };
+        let DmaChannel { kind, id, node, control, ref transfer, .. } = *channel;
+        let piece = pacing.piece(kind, id.direction, transfer.words_left(), self.agenda.now);
+        let is_final = piece.words == transfer.words_left();
+        let linger = piece.pause + if is_final { DESCRIPTOR_GAP } else { 0 };
+        let supply = Supply {
+            words: transfer.staged.len() as u64 + piece.words,
+            ends_packet: is_final && !transfer.loaded.descriptor.suppress_tlast,
+            linger,
+        };
+        let prefetch = pacing.prefetch(kind, transfer.loaded.walk.rest_of_run());
+        channel.resume_at = piece.not_before;
+        if id.direction == Direction::S2mm {
+            let until_last = control.finish_on_tlast != FinishOnTlast::Disabled;
+            return self.flows.ask(node, Demand { words: piece.words, until_last, linger });
+        }
+        self.prepare_to_send();
+        self.flows.offer(node, supply);
+        self.with_mover(host, |flows, mover| flows.prefetch(node, prefetch, mover));
     }
 
     fn continue_transfer(
@@ -349,6 +385,7 @@ impl Array {
         let release = transfer.loaded.descriptor.release;
         self.channels[index].tally.words += transfer.done;
         self.release_memory(index);
+        self.observe(Observation::TransferEnded { channel: index });
         self.channels[index].phase = Phase::Finishing;
         self.raise_channel_event(index, DmaEvent::FinishedDescriptor);
         if let Some(operand) = release {
@@ -392,6 +429,7 @@ impl Array {
             self.signal(Signal::Token(token));
         }
         self.raise_channel_event(index, DmaEvent::FinishedTask);
+        self.observe(Observation::TaskEnded { channel: index });
         self.begin_task(index);
         Ok(true)
     }
@@ -408,6 +446,7 @@ impl Array {
     }
 
     pub(super) fn abandon_transfer(&mut self, index: usize) {
+        self.observe(Observation::ChannelStopped { channel: index });
         self.release_memory(index);
         self.agenda.cancel(Actor::new(Role::Channel, index));
         let DmaChannel { id, node, .. } = self.channels[index];
@@ -417,31 +456,5 @@ impl Array {
         } else {
             self.flows.offer(node, Supply::default());
         }
-    }
-
-    /// Calls `drive` with the unit and the number of each event that a channel has for `event`.
-    #[inline(always)]
-    fn channel_events(
-        &mut self,
-        index: usize,
-        event: DmaEvent,
-        drive: impl Fn(&mut Self, usize, u8),
-    ) {
-        let DmaChannel { kind, unit, id, event_sets, .. } = self.channels[index];
-        for set in [0, 1] {
-            if event_sets >> set & 1 != 0 {
-                drive(self, unit, kind.dma_event(event, id.direction, set));
-            }
-        }
-    }
-
-    #[inline]
-    fn raise_channel_event(&mut self, index: usize, event: DmaEvent) {
-        self.channel_events(index, event, Self::raise);
-    }
-
-    #[inline]
-    pub(super) fn hold_channel_event(&mut self, index: usize, event: DmaEvent, on: bool) {
-        self.channel_events(index, event, |array, unit, event| array.hold(unit, event, on));
     }
 }

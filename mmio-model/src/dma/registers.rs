@@ -10,6 +10,7 @@ use super::{DmaChannel, Phase, descriptor};
 use crate::Array;
 use crate::agenda::{Actor, Role};
 use crate::locks::Client;
+use crate::observe::Observation;
 
 /// The flags that a write of 1 clears.
 const STICKY: ChannelFlags = ChannelFlags::QUEUE_OVERFLOW
@@ -74,15 +75,20 @@ impl Array {
                 self.channels[self.tiles[tile].channel(id)].errors -= cleared;
             }
             DmaRegister::EventSelection => {
-                channels
-                    .clone()
-                    .for_each(|it| self.hold_channel_event(it, DmaEvent::StalledLock, false));
+                for index in channels.clone() {
+                    for event in
+                        [DmaEvent::StalledLock, DmaEvent::StalledStream, DmaEvent::StalledMemory]
+                    {
+                        self.hold_channel_event(index, event, false);
+                    }
+                }
                 for index in channels {
                     let channel = &mut self.channels[index];
                     channel.event_sets = DmaChannel::event_sets(&self.tiles[tile], channel.id);
                     let stalled = matches!(channel.phase, Phase::Acquiring(_));
                     self.hold_channel_event(index, DmaEvent::StalledLock, stalled);
                 }
+                self.review_taps(tile);
             }
             DmaRegister::WriteCount(_) | DmaRegister::FinishedTransfer(_) => {}
         }
@@ -90,6 +96,7 @@ impl Array {
 
     fn push_task(&mut self, index: usize, task: Task) {
         let full = self.queued_tasks(index) >= Channel::QUEUE_DEPTH;
+        self.observe(Observation::TaskPushed { channel: index, task, is_dropped: full });
         let channel = &mut self.channels[index];
         channel.tally.count_push(task, full);
         if full {

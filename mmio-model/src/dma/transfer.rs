@@ -6,8 +6,9 @@ use bennu_regs::ChannelFlags;
 
 use super::compression::{self, BLOCK_WORDS, Block};
 use super::pattern::Walk;
-use super::{DmaChannel, Loaded};
+use super::{DmaChannel, Loaded, Phase};
 use crate::memory::{HostMemory, Space, TileMemories, WORD_BYTES, Word};
+use crate::observe::Observation;
 use crate::stream::Endpoints;
 use crate::{Array, Cause};
 
@@ -43,6 +44,8 @@ pub(super) struct Mover<'a> {
     host: &'a mut dyn HostMemory,
     /// Whether any channel has found a host address not mapped.
     strayed: bool,
+    /// If the array has observers, the words that have moved.
+    moved: Option<Vec<Observation>>,
 }
 
 impl Mover<'_> {
@@ -57,12 +60,12 @@ impl Mover<'_> {
         let Transfer { space, loaded: Loaded { walk, .. }, .. } =
             &mut self.channels[channel].transfer;
         match self.memories.words(self.host, *space, walk.span()) {
-            Some(memory) => copy(walk, memory, 0..words),
-            None => self.visit_run_by_run(channel, words, copy),
+            Some(memory) if self.moved.is_none() => copy(walk, memory, 0..words),
+            _ => self.visit_run_by_run(channel, words, copy),
         }
     }
 
-    /// For a descriptor that leaves its buffer, or wraps round its memory.
+    /// For observers, and for a descriptor that leaves its buffer or wraps round its memory.
     #[cold]
     fn visit_run_by_run(
         &mut self,
@@ -81,8 +84,14 @@ impl Mover<'_> {
             let run = walk.rest_of_run().min((words - done) as u64);
             let exists = self.memories.words(self.host, *space, first..first + run).is_some();
             let run = if exists { run } else { 1 };
+            let mut linear = Walk::linear(run);
             match self.memories.words(self.host, *space, first..first + run) {
-                Some(memory) => copy(&mut Walk::linear(run), memory, done..done + run as usize),
+                Some(memory) => {
+                    copy(&mut linear, memory, done..done + run as usize);
+                    if let Some(moved) = &mut self.moved {
+                        moved.push(Observation::Moved { channel, words: first..first + run });
+                    }
+                }
                 None => (*stray, self.strayed) = (Some(first * WORD_BYTES), true),
             }
             walk.skip(run);
@@ -178,10 +187,15 @@ impl Array {
         host: &mut dyn HostMemory,
         work: impl FnOnce(&mut crate::stream::Flows, &mut Mover),
     ) {
-        let Self { channels, memories, flows, .. } = self;
-        let mut mover = Mover { channels, memories, host, strayed: false };
+        let Self { channels, memories, flows, observers, .. } = self;
+        let moved = (!observers.is_empty()).then(Vec::new);
+        let mut mover = Mover { channels, memories, host, strayed: false, moved };
         work(flows, &mut mover);
-        if mover.strayed {
+        let Mover { strayed, moved, .. } = mover;
+        if let Some(moved) = moved {
+            moved.into_iter().for_each(|words| self.observe(words));
+        }
+        if strayed {
             self.report_strays();
         }
     }
@@ -200,6 +214,20 @@ impl Array {
     /// Plans the settled tree that holds `node`, after a change to it.
     pub(crate) fn plan(&mut self, node: usize) {
         self.flows.plan(node, &mut self.agenda);
+        self.wake_taps();
+    }
+
+    /// The word address at which a channel is, if it moves a word in this cycle.
+    pub(crate) fn moving_address(
+        &mut self,
+        index: usize,
+        host: &mut dyn HostMemory,
+    ) -> Option<u64> {
+        let DmaChannel { phase, node, .. } = self.channels[index];
+        (matches!(phase, Phase::Moving) && self.flows.is_flowing(node, self.now())).then(|| {
+            self.settle(node, host);
+            self.channels[index].transfer.loaded.walk.address()
+        })
     }
 
     #[cold]

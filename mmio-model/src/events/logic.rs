@@ -103,6 +103,8 @@ impl Array {
         self.agenda
             .wake_by(next.min(unit.broadcasts.next_arrival()), Actor::new(Role::Events, index));
 
+        self.trace_events(index, &wires);
+        let unit = &mut self.units[index];
         let (tile, module) = (unit.tile, unit.module);
         let triggers = if std::mem::take(&mut unit.rewired) { wires } else { rising };
         let actions = unit.wiring.core.iter().filter(|&&(event, _)| triggers.contains(event));

@@ -1,5 +1,5 @@
 //! Each module's events, and what listens to them: groups, combos, edge detectors, the timer,
-//! performance counters, broadcasts, interrupts and the core.
+//! performance counters, the trace unit, broadcasts, interrupts and the core.
 //!
 //! An event is a wire that is high for one cycle (*raised*) or for a stretch (*held*). One that
 //! nobody listens to only sets a bit. Otherwise the module's logic is evaluated at the end of the
@@ -11,6 +11,7 @@ mod interrupts;
 mod logic;
 mod registers;
 mod set;
+mod trace;
 mod wiring;
 
 use bennu_regs::Module;
@@ -19,6 +20,7 @@ use bennu_regs::events::TRUE;
 use self::broadcast::Broadcasts;
 use self::counters::Counter;
 pub(crate) use self::set::EventSet;
+use self::trace::TraceUnit;
 use self::wiring::Wiring;
 use crate::Array;
 use crate::agenda::{Actor, Agenda, Role, Time};
@@ -53,6 +55,7 @@ pub(crate) struct EventUnit {
     timer_zero: Time,
     counters: [Counter; 4],
     broadcasts: Broadcasts,
+    trace: TraceUnit,
 }
 
 impl EventUnit {
@@ -77,12 +80,17 @@ impl EventUnit {
             timer_zero: 0,
             counters: Default::default(),
             broadcasts: Broadcasts::default(),
+            trace: TraceUnit::default(),
         }
     }
 
     /// Starts the timer, and forgets the edges that a reset has made.
     pub fn start(&mut self, now: Time) {
         (self.risen, self.timer_zero) = (EventSet::EMPTY, now);
+    }
+
+    pub fn hears(&self, event: u8) -> bool {
+        self.heard.contains(event)
     }
 
     pub fn timer(&self, now: Time) -> u64 {

@@ -28,6 +28,7 @@ impl Array {
             EventRegister::Timer(half) => {
                 Some((unit.timer(now) >> (u32::BITS * u32::from(half))) as u32)
             }
+            EventRegister::TraceStatus => Some(unit.trace.status(&unit.wiring.trace)),
             EventRegister::Counter(number) => {
                 let value = unit.counters[usize::from(number)].value(now);
                 let wiring = unit.wiring.counters[usize::from(number)];
@@ -82,16 +83,14 @@ impl Array {
                 self.tiles[tile].registers.write_mask(mask, access, word);
                 self.review_broadcasts(index);
             }
-            EventRegister::Timer(_)
-            | EventRegister::TraceControl
-            | EventRegister::TracePacket
-            | EventRegister::TraceStatus
-            | EventRegister::TraceEvents(_)
-            | EventRegister::Watchpoint(_) => {
+            EventRegister::Timer(_) | EventRegister::TraceStatus | EventRegister::Watchpoint(_) => {
                 self.tiles[tile].registers.write(named(register), word);
             }
             EventRegister::GroupEnable(_)
             | EventRegister::Broadcast(_)
+            | EventRegister::TraceControl
+            | EventRegister::TracePacket
+            | EventRegister::TraceEvents(_)
             | EventRegister::ComboInputs
             | EventRegister::ComboControl
             | EventRegister::EdgeControl

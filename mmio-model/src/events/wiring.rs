@@ -2,11 +2,12 @@
 
 use std::array;
 
-use bennu_regs::events::{BROADCAST_LINES, DmaEvent, NONE, PortEvent, core, memory, memory_tile};
+use bennu_regs::events::{BROADCAST_LINES, NONE, core, memory, memory_tile};
 use bennu_regs::fields::core::{combo_event_control, edge_detection_event_control as edge};
-use bennu_regs::{BroadcastSwitch, Direction, EventRegister, InterruptRegister, Module, Register};
+use bennu_regs::{BroadcastSwitch, EventRegister, InterruptRegister, Module, Register};
 
 use super::EventSet;
+use super::trace::TraceWiring;
 use crate::Array;
 use crate::agenda::{Actor, Role};
 use crate::cores::Action;
@@ -44,6 +45,7 @@ pub(super) struct Wiring {
     /// The events that are inputs to each first-level interrupt controller.
     pub interrupts: [[u8; 4]; 2],
     pub core: Vec<(u8, Action)>,
+    pub trace: TraceWiring,
 }
 
 impl Wiring {
@@ -81,6 +83,7 @@ impl Wiring {
                 array::from_fn(|input| event(word, input))
             }),
             core,
+            trace: TraceWiring::read(get, module),
         }
     }
 
@@ -92,6 +95,7 @@ impl Wiring {
             .chain(self.edges.map(|edge| edge.event))
             .chain([self.timer_reset])
             .chain(self.broadcasts)
+            .chain(self.trace.heard())
             .chain(self.interrupts.into_iter().flatten())
             .chain(self.core.iter().map(|&(event, _)| event))
             .filter(|&event| event != NONE)
@@ -132,21 +136,9 @@ pub(super) fn groups(
 
 /// Whether silicon raises `event` in ordinary running and the model does not.
 pub(super) fn is_unmodelled(module: Module, event: u8) -> bool {
-    let kind = module.kind();
-    let port = |event, selector| kind.port_event(event, selector);
-    let ports = port(PortEvent::Idle, 0)..=port(PortEvent::Tlast, 7);
-    let stalls = kind.dma_event(DmaEvent::StalledStream, Direction::S2mm, 0)
-        ..=kind.dma_event(DmaEvent::StalledMemory, Direction::Mm2s, 1);
     let own = module.select(
-        matches!(
-            event,
-            core::MEMORY_STALL | core::INSTR_CALL..=core::INSTR_STORE | core::SRS_OVERFLOW..=core::FP_INF
-        ),
-        matches!(
-            event,
-            memory::GROUP_WATCHPOINT..=memory::WATCHPOINT_1
-                | memory::GROUP_MEMORY_CONFLICT..=memory::CONFLICT_DM_BANK_7
-        ),
+        matches!(event, core::SRS_OVERFLOW..=core::FP_INF),
+        matches!(event, memory::GROUP_WATCHPOINT..=memory::WATCHPOINT_1),
         matches!(
             event,
             memory_tile::GROUP_WATCHPOINT..=memory_tile::WATCHPOINT_3
@@ -155,8 +147,6 @@ pub(super) fn is_unmodelled(module: Module, event: u8) -> bool {
         false,
     );
     own || event == module.combo_event(3)
-        || module == kind.switch_module() && ports.contains(&event)
-        || module == kind.dma_module() && stalls.contains(&event)
 }
 
 impl Array {
@@ -177,5 +167,9 @@ impl Array {
         unit.sampled |= high;
         unit.rewired = true;
         self.agenda.wake(Actor::new(Role::Events, index));
+        self.review_taps(tile);
+        if let Some(core) = self.tiles[tile].core() {
+            self.review_observation(core);
+        }
     }
 }

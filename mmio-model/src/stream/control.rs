@@ -11,6 +11,7 @@ use bennu_regs::{
 use super::Socket;
 use crate::agenda::{Actor, Role};
 use crate::memory::WORD_BYTES;
+use crate::observe::Writer;
 use crate::{Array, HostMemory};
 
 const STATUS: Register = Register::Switch(SwitchRegister::ControlPacketStatus);
@@ -128,7 +129,13 @@ impl Array {
         for index in 0..usize::from(header.words) {
             let offset =
                 (header.offset + index as u32 * WORD_BYTES as u32) % TileCoord::ADDRESS_SPACE;
-            let value = self.access_from_within(tile, offset, data.get(index).copied(), host);
+            let value = self.access_from_within(
+                Writer::ControlPacket,
+                tile,
+                offset,
+                data.get(index).copied(),
+                host,
+            );
             if value.is_none() {
                 self.reject_control_packet(tile, status::SLVERR_ON_ACCESS);
             }

@@ -18,7 +18,7 @@ pub(super) const SLAVE_DEPTH: u64 = 4;
 
 /// The words that a stretch of a route holds, and the cycles that it takes.
 #[derive(Clone, Copy, Default)]
-struct Stretch {
+pub(super) struct Stretch {
     depth: u64,
     latency: Time,
 }
@@ -42,6 +42,9 @@ impl Stretch {
 
 /// The words that a core has written and its switch has not taken.
 const CORE_OUTPUT_DEPTH: u64 = 3;
+
+/// Likewise for a trace unit: one packet.
+const TRACE_OUTPUT_DEPTH: u64 = 8;
 
 /// The words that an MM2S channel has read and its switch has not taken.
 const fn staging_depth(kind: TileKind) -> u64 {
@@ -81,7 +84,11 @@ impl Array {
         (0..self.tiles.len()).for_each(|tile| self.attach_endpoints(tile));
         self.flows.move_latency_to_the_ends();
         (0..self.tiles.len()).for_each(|tile| self.restore_packet_routes(tile));
-        self.channels.iter().for_each(|channel| self.flows.fuse(channel.node));
+        self.place_taps();
+        // A pipe hides what its sender holds, which taps and exact timing must know.
+        if self.taps.is_empty() && !self.options.exact {
+            self.channels.iter().for_each(|channel| self.flows.fuse(channel.node));
+        }
         self.flows.plan_all(&mut self.agenda);
     }
 
@@ -92,7 +99,7 @@ impl Array {
     }
 
     /// The one master to which a slave passes all its words, if they need no node there.
-    fn passes_straight_to(&self, tile: usize, slave: u8) -> Option<u8> {
+    pub(super) fn passes_straight_to(&self, tile: usize, slave: u8) -> Option<u8> {
         let state = &self.tiles[tile].switch.slaves[usize::from(slave)];
         let wired = match state.port {
             Port::Side(Side::South, _) => self.tiles[tile].kind != TileKind::Interface,
@@ -126,7 +133,14 @@ impl Array {
     }
 
     /// Finds the node where the words of a master port wait next, and sizes it.
-    fn follow(&mut self, mut tile: usize, mut master: u8) -> usize {
+    fn follow(&mut self, tile: usize, master: u8) -> usize {
+        let (node, stretch) = self.stretch_from(tile, master);
+        self.flows.size(node, stretch.depth, stretch.latency);
+        node
+    }
+
+    /// The node where the words of a master port wait next, and the way there.
+    pub(super) fn stretch_from(&self, mut tile: usize, mut master: u8) -> (usize, Stretch) {
         let mut stretch = Stretch::default();
         let node = loop {
             let port = self.tiles[tile].switch.masters[usize::from(master)].port;
@@ -142,8 +156,7 @@ impl Array {
                 None => break Socket::Slave(slave).node(next),
             }
         };
-        self.flows.size(node, stretch.depth, stretch.latency);
-        node
+        (node, stretch)
     }
 
     /// The tile and the slave at the other end of a master port's wire.
@@ -189,6 +202,13 @@ impl Array {
                 self.attach_source(entry, owner, depth);
                 self.flows.nodes[exit].owner = Some(owner);
             }
+        }
+        for unit in self.tiles[tile].units.clone() {
+            self.attach_source(
+                self.trace_node(unit),
+                Actor::new(Role::Trace, unit),
+                TRACE_OUTPUT_DEPTH,
+            );
         }
         self.listen_for_control_packets(tile);
     }

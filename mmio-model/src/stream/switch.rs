@@ -118,6 +118,7 @@ impl Array {
             SwitchRegister::ParityInjection if value != 0 => {
                 return self.unmodelled(index, Register::Switch(register), "parity injection");
             }
+            SwitchRegister::EventPorts(_) => return self.review_taps(index),
             _ => return,
         }
         self.routes_stale = true;
@@ -128,6 +129,7 @@ impl Array {
         self.tiles[tile].switch = Switch::new(self.tiles[tile].kind);
         self.tiles[tile].control = ControlHandler::default();
         self.agenda.cancel(Actor::new(Role::Control, tile));
+        self.remove_taps(tile);
         for node in tile * NODES_PER_TILE..(tile + 1) * NODES_PER_TILE {
             self.flows.clear(node);
             self.agenda.cancel(Actor::new(Role::Router, node));

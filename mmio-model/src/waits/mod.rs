@@ -54,6 +54,8 @@ impl Array {
                 Role::Control => index,
                 Role::Core => self.cores[index].tile,
                 Role::Events => self.units[index].tile,
+                // A trace goes on for as long as a stall does, and ends none.
+                Role::Taps | Role::Trace => continue,
             };
             match actor.role() {
                 _ if !tiles.contains(&tile) => {}

@@ -160,12 +160,12 @@ fn an_error_interrupts_only_through_the_network_that_the_application_sets_up() {
 #[test]
 fn reading_a_count_of_an_event_that_is_never_raised_faults() {
     let fault = on_both(|rig| {
-        let events = [core::INSTR_VECTOR, core::INSTR_VECTOR, 0, 0];
+        let events = [core::FP_HUGE, core::FP_HUGE, 0, 0];
         rig.write(CORE, in_core(EventRegister::CounterStartStop(0)), bytes(events));
         rig.read(CORE, in_core(EventRegister::Counter(0)));
         rig.run();
         rig.array.take_fault().map(|fault| fault.cause)
     });
-    let feature = "counting the event INSTR_VECTOR".into();
+    let feature = "counting the event FP_HUGE".into();
     assert_eq!(fault, Some(Cause::Unmodelled { feature, offset: 0x31520 }));
 }

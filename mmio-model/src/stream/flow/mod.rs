@@ -11,6 +11,7 @@
 
 mod pipe;
 mod settle;
+mod traffic;
 
 use std::mem;
 

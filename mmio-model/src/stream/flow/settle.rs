@@ -21,6 +21,17 @@ impl Flows {
         self.settle_tree(self.root(node), now, endpoints);
     }
 
+    /// Has the source of a settled tree that is no pipe read ahead at once, until it holds `words`
+    /// words. The last word of its supply is left to the plan.
+    pub fn prefetch(&mut self, root: usize, words: u64, endpoints: &mut impl Endpoints) {
+        let Node { fifo, inlet, .. } = &mut self.nodes[root];
+        let Some(owner) = inlet.owner.filter(|_| !inlet.held) else { return };
+        let words =
+            words.saturating_sub(fifo.len() as u64).min(inlet.supply.words.saturating_sub(1));
+        (inlet.supply.words, inlet.sent) = (inlet.supply.words - words, inlet.sent + words);
+        fifo.push_with(words as usize, false, |places| endpoints.read(owner.index(), places));
+    }
+
     /// Settles every tree.
     pub fn settle_all(&mut self, now: Time, endpoints: &mut impl Endpoints) {
         let mut moving = mem::take(&mut self.moving);
