@@ -122,6 +122,9 @@ fn open_node(path: &Path, options: &DeviceOptions) -> Result<Arc<dyn Backend>> {
     if options.residency_budget.is_some() {
         return Err(Error::Unsupported { what: "a residency budget" });
     }
+    if options.exact == Some(true) || options.jitter.is_some() || options.clock_mhz.is_some() {
+        return Err(Error::Unsupported { what: "a choice of timing" });
+    }
     #[cfg(target_os = "linux")]
     let backend = crate::kernel::Amdxdna::open(path).map(|it| Arc::new(it) as Arc<dyn Backend>);
     #[cfg(not(target_os = "linux"))]

@@ -37,6 +37,8 @@ use crate::{
     lock,
 };
 
+const HZ_A_MHZ: u64 = 1_000_000;
+
 /// What a context's heap has for overlays and control code, as the firmware addresses it.
 const HEAP: Range<u64> = CHAINS.end..HEAP_ADDRESS + HEAP_BYTES;
 const CODE_ALIGNMENT: u64 = 64;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use crate::{DeviceChoice, Error, Result};
 
-/// Settings of a device. None changes what a command computes.
+/// Settings of a device. None changes what a command computes, unless the command has a race.
 ///
 /// One that is `None` and names an environment variable comes from that, or else is the quickest choice.
 #[derive(Clone, Debug, Default)]
@@ -27,6 +27,13 @@ pub struct DeviceOptions {
     pub firmware: Option<PathBuf>,
     /// `BENNU_LOG`: `1` or `0`. Whether to print the firmware's log on standard error; by default, not.
     pub log: Option<bool>,
+    /// `BENNU_EXACT`: `1` or `0`. Whether to go cycle by cycle, and count bank conflicts and the limits of host memory.
+    pub exact: Option<bool>,
+    /// `BENNU_JITTER`: the seed of random delays to DMA transfers, which flush out races; by default there are none.
+    pub jitter: Option<u64>,
+    /// `BENNU_CLOCK`: the array's clock in MHz, from 10 to 10,000; by default 1,000. Host memory and the firmware keep
+    /// their speed, so a quicker array waits more cycles for them.
+    pub clock_mhz: Option<u32>,
 }
 
 /// What executes the cores' programs.
@@ -128,7 +135,23 @@ impl DeviceOptions {
             residency_budget: self.residency_budget,
             firmware: self.firmware.clone().or(firmware.map(PathBuf::from)),
             log: setting(self.log, "BENNU_LOG", "1 or 0", switch)?,
+            exact: setting(self.exact, "BENNU_EXACT", "1 or 0", switch)?,
+            jitter: setting(self.jitter, "BENNU_JITTER", "a whole number", |it| it.parse().ok())?,
+            clock_mhz: self.checked_clock()?,
         })
+    }
+
+    fn checked_clock(&self) -> Result<Option<u32>> {
+        let expected = "a number of MHz from 10 to 10000";
+        let is_valid = |mhz: &u32| (10..=10_000).contains(mhz);
+        if let Some(mhz) = self.clock_mhz.filter(|mhz| !is_valid(mhz)) {
+            return Err(Error::InvalidSetting {
+                variable: "the clock",
+                value: mhz.to_string(),
+                expected,
+            });
+        }
+        setting(self.clock_mhz, "BENNU_CLOCK", expected, |text| text.parse().ok().filter(is_valid))
     }
 }
 

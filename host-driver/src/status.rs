@@ -13,6 +13,8 @@ pub struct DeviceInfo {
     pub name: &'static str,
     /// Whether it is the model. Only that counts cycles and explains failures.
     pub is_modelled: bool,
+    /// The clock that turns the model's cycles into time.
+    pub modelled_mhz: Option<u32>,
     /// The PCI vendor id.
     pub vendor_id: u16,
     /// The PCI device id.

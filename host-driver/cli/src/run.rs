@@ -3,6 +3,7 @@
 mod buffers;
 mod outputs;
 mod spec;
+mod timing;
 
 use std::num::NonZeroU64;
 use std::path::PathBuf;
@@ -16,6 +17,7 @@ use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
 use self::buffers::Buffers;
 use self::outputs::Outputs;
 use self::spec::BufferSpec;
+use self::timing::Timing;
 use crate::control::Control;
 use crate::files;
 
@@ -68,6 +70,8 @@ pub struct Arguments {
     /// Print the firmware's log on standard error
     #[arg(long)]
     log: bool,
+    #[command(flatten)]
+    timing: Timing,
 }
 
 pub fn execute(arguments: Arguments) -> Result<()> {
@@ -77,6 +81,7 @@ pub fn execute(arguments: Arguments) -> Result<()> {
     let mut options = DeviceOptions::default();
     options.firmware.clone_from(&arguments.firmware);
     options.log = arguments.log.then_some(true);
+    arguments.timing.apply(&mut options);
     let device = Device::open_with(&options)?;
     let mut options = ContextOptions::default();
     options.cycle_budget = arguments.cycle_budget.map(u64::from);
@@ -95,7 +100,7 @@ pub fn execute(arguments: Arguments) -> Result<()> {
     // A bar would be drawn over the log's lines.
     let bar = if arguments.log { ProgressBar::hidden() } else { progress_bar(repeat)? };
     let statistics = submit(&context.queue(), &command, repeat, bar)?;
-    outputs.write(&statistics_json(statistics, repeat))
+    outputs.write(&statistics_json(statistics, repeat, device.info().modelled_mhz))
 }
 
 /// Says which word of the command line a buffer's number stands for.
@@ -143,11 +148,12 @@ fn progress_bar(repeat: u64) -> Result<ProgressBar> {
     Ok(bar.with_style(ProgressStyle::with_template(template)?))
 }
 
-fn statistics_json(statistics: Statistics, submissions: u64) -> String {
+fn statistics_json(statistics: Statistics, submissions: u64, mhz: Option<u32>) -> String {
     let json = serde_json::json!({
         "version": 1,
         "submissions": submissions,
         "cycles": statistics.cycles,
+        "microseconds": mhz.map(|mhz| statistics.cycles as f64 / f64::from(mhz)),
         "load_cycles": statistics.load_cycles,
         "bundles": statistics.bundles,
     });

@@ -8,6 +8,7 @@ use bennu_abi::message::DestroyContext;
 use bennu_abi::pci::HEAP_BYTES;
 use bennu_board::Board;
 
+use super::HZ_A_MHZ;
 use super::connection::Space;
 use super::hwctx::HardwareContext;
 use super::link::Link;
@@ -48,7 +49,10 @@ pub(super) struct Common {
 
 impl Hardware {
     pub fn new(options: &DeviceOptions) -> Result<Self> {
-        let mut link = Link::new(Board::new(board_options(options)));
+        let mut link = Link::new(match options.clock_mhz {
+            Some(mhz) => Board::with_clock(board_options(options), u64::from(mhz) * HZ_A_MHZ),
+            None => Board::new(board_options(options)),
+        });
         if options.log == Some(true) {
             // A reader that has gone away is no reason to stop the device.
             link.board.log_to(|line| drop(writeln!(std::io::stderr(), "{line}")));
@@ -241,5 +245,6 @@ fn board_options(options: &DeviceOptions) -> bennu_board::Options {
         });
     }
     board.threads = options.threads.map_or(board.threads, usize::from);
+    (board.exact, board.jitter) = (options.exact == Some(true), options.jitter);
     board
 }

@@ -10,6 +10,7 @@ use bennu_abi::message::{
 use bennu_abi::pci::{DEVICE_ID, FIRMWARE_ALIVE, HEAP_BYTES, VENDOR_ID};
 use zerocopy::{FromBytes, IntoBytes};
 
+use super::HZ_A_MHZ;
 use super::link::{Link, Mailbox};
 use super::{dump, platform};
 use crate::{ArrayError, Buffer, DeviceInfo, Error, Result, TileStatus};
@@ -61,6 +62,7 @@ impl Management {
         Ok(DeviceInfo {
             name: "Phoenix",
             is_modelled: true,
+            modelled_mhz: (link.board.clock_hz() / HZ_A_MHZ).try_into().ok(),
             vendor_id: VENDOR_ID,
             device_id: DEVICE_ID,
             columns: tiles.columns.try_into().map_err(Error::device)?,

@@ -55,6 +55,7 @@ pub(super) fn identify(node: &Node) -> io::Result<(DeviceInfo, AieMetadata)> {
     let info = DeviceInfo {
         name: "Phoenix",
         is_modelled: false,
+        modelled_mhz: None,
         vendor_id: VENDOR_ID,
         device_id: DEVICE_ID,
         columns,

@@ -84,7 +84,12 @@ pub struct Board {
 impl Board {
     /// A board that has yet to be powered through the SMU and started through the PSP.
     pub fn new(options: Options) -> Self {
-        let geometry = Geometry::PHOENIX;
+        Self::with_clock(options, Geometry::PHOENIX.clock_hz)
+    }
+
+    /// As [`Board::new`], with the array at another clock than the nominal one.
+    pub fn with_clock(options: Options, clock_hz: u64) -> Self {
+        let geometry = Geometry { clock_hz, ..Geometry::PHOENIX };
         Self {
             geometry,
             function: Function::new(&geometry, options),
@@ -128,6 +133,11 @@ impl Board {
     /// The host memory that the device can reach.
     pub fn memory(&mut self) -> &mut AddressMap {
         self.function.memory()
+    }
+
+    /// The array's clock.
+    pub fn clock_hz(&self) -> u64 {
+        self.geometry.clock_hz
     }
 
     /// The model's time in array cycles.

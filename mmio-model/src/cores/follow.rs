@@ -20,7 +20,9 @@ impl Array {
     /// Decides again whether a core must be followed.
     pub(crate) fn review_observation(&mut self, index: usize) {
         let events = &self.units[self.tiles[self.cores[index].tile].switch_unit()];
+        // Running ahead would settle the very races that jitter is to show.
         let is_followed = self.options.exact
+            || self.options.jitter.is_some()
             || !self.observers.is_empty()
             || events.traces_addresses()
             || CLASS_EVENTS.iter().any(|&(_, event)| events.hears(event));

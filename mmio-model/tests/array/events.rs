@@ -79,7 +79,7 @@ fn events_that_undo_each_other_still_let_time_pass() {
 /// Silicon takes 2 cycles for a vertical hop and 4 for a horizontal one.
 #[test]
 fn a_broadcast_resets_timers_hop_by_hop_unless_it_is_blocked() {
-    let timers = on_both(|rig| {
+    let timers = |rig: &mut Rig| {
         let tiles = [CORE, ABOVE, TileCoord::new(3, 2), TileCoord::new(0, 2)];
         for tile in tiles {
             rig.write(
@@ -96,8 +96,8 @@ fn a_broadcast_resets_timers_hop_by_hop_unless_it_is_blocked() {
         rig.write(SHIM, in_shim(EventRegister::Generate), shim::USER_EVENT_1.into());
         rig.pass(100);
         tiles.map(|tile| rig.read(tile, in_core(EventRegister::Timer(0))))
-    });
-    assert_eq!(timers, [96, 94, 88, 1100]);
+    };
+    assert_eq!([on_both(timers), exactly(timers)], [[96, 94, 88, 1100]; 2]);
 }
 
 #[test]

@@ -9,3 +9,5 @@ mod packets;
 mod random;
 mod rig;
 mod streams;
+mod timing;
+mod trace;

@@ -1,6 +1,6 @@
 //! Seeded random programming: the executors agree, nothing panics, and a reset undoes it all.
 
-use bennu_model::Executor;
+use bennu_model::{Executor, Options};
 use bennu_regs::{
     Channel, ChannelControl, Descriptor, Dimension, FinishOnTlast, Geometry, Iteration, PacketTag,
     Port, Register, Side, Task, TileCoord, TileKind, table,
@@ -17,6 +17,12 @@ fn seeded(seed: u8) -> TestRng {
         RngAlgorithm::XorShift,
         &std::array::from_fn::<_, 16, _>(|it| seed.wrapping_mul(it as u8) ^ 0x5A),
     )
+}
+
+/// The default timing for half of the seeds, and each of the others for a share of the rest.
+fn timing(seed: u8) -> Options {
+    let jitter = matches!(seed % 6, 4 | 5).then_some(seed.into());
+    Options { exact: matches!(seed % 6, 3 | 5), jitter, ..Options::default() }
 }
 
 fn pick<T: Copy>(rng: &mut TestRng, choices: &[T]) -> T {
@@ -92,8 +98,8 @@ fn change_dataflow(rig: &mut Rig, rng: &mut TestRng) {
 #[test]
 fn bursts_give_the_bytes_and_the_cycles_of_single_words() {
     let mut tokens = 0;
-    for seed in 0..200 {
-        let (.., issued) = on_both(|rig| {
+    for seed in 0..250 {
+        let (.., issued) = on_both_with(timing(seed), |rig| {
             let rng = &mut seeded(seed);
             let tiles = || (1..ROWS).map(|row| TileCoord::new(1, row));
             tiles()
@@ -132,7 +138,7 @@ fn random_writes_never_panic_and_a_reset_undoes_them() {
     };
     let fresh = contents(&mut Rig::new(Executor::Fast));
     for seed in 0..12 {
-        let (rig, rng) = (&mut Rig::new(Executor::Fast), &mut seeded(seed));
+        let (rig, rng) = (&mut Rig::with(timing(seed)), &mut seeded(seed));
         for _ in 0..20_000 {
             let address = if rng.random_bool(0.02) { rng.random() } else { pick(rng, &addresses) };
             let value = rng.random::<u32>() & pick(rng, &[u32::MAX, 0xC200_001F, 0x8201_0307, 1]);

@@ -27,8 +27,17 @@ pub struct Rig {
 
 /// Runs `scenario` with each executor, and returns the outcome, which must be the same.
 pub fn on_both<T: Debug + PartialEq>(scenario: impl Fn(&mut Rig) -> T) -> T {
+    on_both_with(Options::default(), scenario)
+}
+
+/// As [`on_both`], with exact timing.
+pub fn exactly<T: Debug + PartialEq>(scenario: impl Fn(&mut Rig) -> T) -> T {
+    on_both_with(Options { exact: true, ..Options::default() }, scenario)
+}
+
+pub fn on_both_with<T: Debug + PartialEq>(options: Options, scenario: impl Fn(&mut Rig) -> T) -> T {
     let [fast, reference] = [Executor::Fast, Executor::Reference].map(|executor| {
-        let mut rig = Rig::new(executor);
+        let mut rig = Rig::with(Options { executor, ..options });
         (scenario(&mut rig), rig.array.now(), rig.host)
     });
     assert_eq!((&fast.0, fast.1), (&reference.0, reference.1), "the executors disagree");
@@ -46,7 +55,11 @@ pub fn counting(words: std::ops::Range<u32>) -> Vec<u32> {
 
 impl Rig {
     pub fn new(executor: Executor) -> Self {
-        let mut array = Array::new(&Geometry::PHOENIX, Options { executor, ..Options::default() });
+        Self::with(Options { executor, ..Options::default() })
+    }
+
+    pub fn with(options: Options) -> Self {
+        let mut array = Array::new(&Geometry::PHOENIX, options);
         array.open_partition(COLUMNS);
         Self { array, host: (0..1 << 14).flat_map(u32::to_le_bytes).collect() }
     }

@@ -98,6 +98,25 @@ fn gemm_is_the_same_on_every_path() {
 }
 
 #[test]
+fn exact_timing_and_jitter_change_the_cycles_alone_and_alike_on_both_executors() {
+    let gemm = Gemm::new(Element::I8, 16, 16).unwrap();
+    let (a, b) = gemm.operands(1);
+    let job = Job::sample(gemm.build().unwrap(), vec![a, b]);
+    let [(usual, bytes)] = job.run(&DeviceOptions::default());
+    for (exact, jitter, clock_mhz) in
+        [(true, None, None), (false, Some(1), None), (true, None, Some(1800))]
+    {
+        let [fast, reference] = [DeviceOptions::default(), reference()].map(|mut options| {
+            (options.exact, options.jitter, options.clock_mhz) = (Some(exact), jitter, clock_mhz);
+            let [(statistics, output)] = job.run(&options);
+            assert!(output == bytes, "other bytes with {options:?}");
+            statistics.cycles
+        });
+        assert!(fast == reference && fast > usual.cycles, "{fast}, {reference} and {usual:?}");
+    }
+}
+
+#[test]
 fn a_stream_copy_is_the_same_on_every_path() {
     let bytes = 48 << 10;
     let job = Job::sample(samples::stream_copy(bytes).unwrap(), vec![noise(bytes)]);

@@ -12,6 +12,7 @@ mod recovery;
 mod samples;
 mod tenants;
 mod timelines;
+mod trace;
 
 use bennu::{
     Buffer, Command, Context, ContextOptions, ControlCode, Device, Fence, Opcode, Timeline, Xclbin,
