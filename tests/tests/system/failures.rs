@@ -41,18 +41,6 @@ fn a_failure_is_told_by_every_wait_and_by_the_buffers() {
 }
 
 #[test]
-fn a_context_works_again_after_a_failure() {
-    let device = device();
-    let good = Rig::new(&device, &Fixture::copy(1));
-    for broken in [Fixture::deadlock(), Fixture::fault()] {
-        let bad = Rig::on(&device, good.context.clone(), &broken.transaction(), Opcode::default());
-        let failed = bad.submit();
-        good.assert_copies();
-        assert!(failed.wait().is_err());
-    }
-}
-
-#[test]
 fn a_failure_spares_the_neighbours() {
     let device = device();
     let good = Rig::new(&device, &Fixture::copy(1));

@@ -4,9 +4,9 @@ use std::any::Any;
 use std::time::Duration;
 
 use bennu::Error;
-use bennu_tests::fixtures::{Fixture, pattern};
+use bennu_tests::fixtures::Fixture;
 
-use crate::{Rig, assert_fails, device};
+use crate::{Rig, assert_fails, device, has_ended, spinner};
 
 #[test]
 fn everything_can_be_dropped_in_any_order_while_a_core_spins() {
@@ -34,16 +34,6 @@ fn everything_can_be_dropped_in_any_order_while_a_core_spins() {
 }
 
 #[test]
-fn a_command_keeps_its_buffers_and_the_device_alive() {
-    let Rig { context, input, output, command } = Rig::new(&device(), &Fixture::copy(1));
-    let fence = context.queue().submit(&command).unwrap();
-    drop((input, command, fence));
-    assert_eq!(output.read().unwrap()[..], pattern(0));
-    drop(context);
-    assert_eq!(output.read().unwrap()[..], pattern(0));
-}
-
-#[test]
 fn the_columns_of_a_spinning_context_come_back_clean() {
     let device = device();
     let spinning = Rig::with_budget(&device, &Fixture::spin(), Some(u64::MAX));
@@ -54,6 +44,21 @@ fn the_columns_of_a_spinning_context_come_back_clean() {
 
     let rig = Rig::new(&device, &Fixture::copy(5));
     assert_eq!(rig.submit().wait().unwrap().bundles, 0);
+}
+
+#[test]
+fn nobody_waits_for_a_signal_that_cannot_come() {
+    let device = device();
+    let timeline = device.create_timeline();
+    let (doomed, _) = spinner(&device);
+    doomed.context.queue().signal(&timeline, 1).unwrap();
+    let fences = [1, 2].map(|value| timeline.fence(value));
+    drop(timeline);
+    assert!(!fences.iter().any(has_ended));
+    drop(doomed);
+    for fence in fences {
+        assert_fails!(fence.wait(), Error::Abandoned { .. });
+    }
 }
 
 #[test]

@@ -2,16 +2,13 @@
 
 mod executors;
 mod failures;
-mod formats;
 mod lifetimes;
 mod memory;
-mod misuse;
 mod power;
 mod queueing;
 mod recovery;
-mod samples;
+mod scenarios;
 mod tenants;
-mod timelines;
 mod trace;
 
 use bennu::{
@@ -85,6 +82,10 @@ impl Rig {
 
 fn device() -> Device {
     Device::open().unwrap()
+}
+
+fn copier(device: &Device) -> Rig {
+    Rig::new(device, &Fixture::copy(1))
 }
 
 /// A core that spins until its context is dropped, once its command has started.

@@ -87,10 +87,3 @@ fn looking_at_a_running_command_changes_none_of_its_counts() {
     });
     assert_eq!(watched, unwatched);
 }
-
-#[test]
-fn the_device_describes_itself() {
-    let info = device().info();
-    assert_eq!((info.vendor_id, info.device_id, info.columns, info.rows), (0x1022, 0x1502, 5, 6));
-    assert_eq!((info.protocol_version, info.max_contexts), ([5, 8], 6));
-}

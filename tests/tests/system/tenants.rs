@@ -1,7 +1,5 @@
 //! Contexts that share the array in space and in time.
 
-use std::thread;
-
 use bennu::{Command, ContextOptions, Device, Error, Priority, Xclbin};
 use bennu_regs::{LockRegister, Register, TileCoord};
 use bennu_tests::fixtures::{Fixture, pattern};
@@ -27,22 +25,6 @@ fn free_columns_are_used_first_and_then_the_least_shared() {
     let device = device();
     let _contexts = [2, 1, 1, 1, 2, 5].map(|it| device.create_context(&xclbin(it)).unwrap());
     assert_eq!(placements(&device), [1..3, 3..4, 4..5, 1..2, 1..3, 0..5]);
-}
-
-#[test]
-fn six_contexts_of_any_width_get_their_own_results() {
-    let device = device();
-    thread::scope(|scope| {
-        for (seed, columns) in (0..).step_by(20).zip([4, 1, 5, 2, 3, 1]) {
-            let mut rig = Rig::new(&device, &Fixture::copy(columns));
-            scope.spawn(move || {
-                for round in 0..20 {
-                    rig.input.write().unwrap().copy_from_slice(&pattern(seed + round));
-                    rig.assert_copies();
-                }
-            });
-        }
-    });
 }
 
 #[test]

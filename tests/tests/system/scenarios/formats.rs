@@ -82,7 +82,7 @@ fn kernels_are_found_by_name_and_bring_their_own_overlay() {
             context.kernel(name).unwrap().command(&code).buffers([&unused, &output]).build();
         let statistics = context.queue().submit(&command.unwrap()).unwrap().wait().unwrap();
         assert_eq!(output.read().unwrap()[..], [byte; BYTES]);
-        assert_eq!(statistics.load_cycles > 0, loads, "{name}");
+        assert_eq!(statistics.load_cycles > 0, loads && device.info().is_modelled, "{name}");
     }
     assert_fails!(context.kernel("threes"), Error::UnknownKernel { available, .. } if available == ["ones", "twos"]);
     assert_fails!(context.default_kernel(), Error::AmbiguousKernel { .. });

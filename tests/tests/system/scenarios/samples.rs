@@ -3,7 +3,7 @@
 use bennu::ControlCode;
 use bennu_toolchain::samples::{self, Application, Element, Gemm, Neon};
 
-use super::{device, load};
+use crate::{device, load};
 
 /// Submits each set of inputs in turn on one context, and returns the outputs.
 fn run(application: &Application, input_sets: &[Vec<Vec<u8>>]) -> Vec<Vec<u8>> {
