@@ -119,11 +119,16 @@ impl Device {
 }
 
 fn open_node(path: &Path, options: &DeviceOptions) -> Result<Arc<dyn Backend>> {
-    if options.residency_budget.is_some() {
-        return Err(Error::Unsupported { what: "a residency budget" });
-    }
-    if options.exact == Some(true) || options.jitter.is_some() || options.clock_mhz.is_some() {
-        return Err(Error::Unsupported { what: "a choice of timing" });
+    let needs_model = [
+        (options.residency_budget.is_some(), "a residency budget"),
+        (options.firmware.is_some(), "a firmware image"),
+        (options.log == Some(true), "the firmware's log"),
+        (options.exact == Some(true), "exact timing"),
+        (options.jitter.is_some(), "jitter"),
+        (options.clock_mhz.is_some(), "a choice of clock"),
+    ];
+    if let Some(&(_, what)) = needs_model.iter().find(|(is_asked, _)| *is_asked) {
+        return Err(Error::Unsupported { what });
     }
     #[cfg(target_os = "linux")]
     let backend = crate::kernel::Amdxdna::open(path).map(|it| Arc::new(it) as Arc<dyn Backend>);

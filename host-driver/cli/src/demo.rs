@@ -4,9 +4,10 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::Result;
-use bennu::{ControlCode, Device, Xclbin};
+use bennu::{ControlCode, Statistics, Xclbin};
 use bennu_toolchain::samples::{Neon, landscape};
 
+use crate::device;
 use crate::files::{self, OutputFile};
 use crate::picture::{self, Size};
 
@@ -19,6 +20,8 @@ pub struct Arguments {
     /// Where to save the picture, with the input above the result
     #[arg(short, long, value_name = "FILE.png", default_value = "bennu-demo.png")]
     output: PathBuf,
+    #[command(flatten)]
+    device: device::Choice,
 }
 
 /// The device finished, but with other bytes than the reference.
@@ -52,20 +55,22 @@ pub fn execute(arguments: Arguments) -> Result<()> {
     let scene = landscape(WIDTH, HEIGHT + 1);
     let expected = neon.reference(&scene);
     let started = Instant::now();
-    let device = Device::open()?;
+    let device = arguments.device.open()?;
     let context = device.create_context(&Xclbin::from_bytes(&application.xclbin)?)?;
     let code = ControlCode::from_bytes(&application.control_code)?;
     let (input, output) =
         (device.create_buffer_from(scene.clone())?, device.create_buffer(expected.len())?);
     let command = context.default_kernel()?.command(&code).buffers([&input, &output]).build()?;
-    let statistics = context.queue().submit(&command)?.wait()?;
-    files::print(&format!(
-        "Ran it on a {WIDTH}x{HEIGHT} picture, through the driver, the firmware and the model of the array:\n  \
-         {} bundles in {} modelled cycles, which took {:.0?} here.\n",
-        statistics.bundles,
-        statistics.cycles,
-        started.elapsed(),
-    ))?;
+    let Statistics { bundles, cycles, .. } = context.queue().submit(&command)?.wait()?;
+    let elapsed = started.elapsed();
+    let route = match device.info().is_modelled {
+        true => format!(
+            "the driver, the firmware and the model of the array:\n  \
+             {bundles} bundles in {cycles} modelled cycles, which took {elapsed:.0?} here"
+        ),
+        false => format!("Linux's amdxdna driver, in {elapsed:.0?}"),
+    };
+    files::print(&format!("Ran it on a {WIDTH}x{HEIGHT} picture, through {route}.\n"))?;
 
     let result = output.read()?;
     WrongResult::check(&result, &expected)?;

@@ -3,10 +3,10 @@
 use std::fmt::Write;
 
 use anyhow::Result;
-use bennu::{ContextInfo, Device, DeviceInfo, Telemetry};
+use bennu::{ContextInfo, DeviceInfo, Telemetry};
 use serde_json::{Value, json};
 
-use crate::files;
+use crate::{device, files};
 
 /// Show the device, its firmware, its contexts and its limits
 #[derive(clap::Args)]
@@ -14,10 +14,12 @@ pub struct Arguments {
     /// Print JSON instead of text
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    device: device::Choice,
 }
 
 pub fn execute(arguments: Arguments) -> Result<()> {
-    let device = Device::open()?;
+    let device = arguments.device.open()?;
     let (info, telemetry) = (device.info(), device.telemetry()?);
     files::print(&match arguments.json {
         true => format!("{:#}\n", to_json(&info, &telemetry)),
@@ -28,6 +30,7 @@ pub fn execute(arguments: Arguments) -> Result<()> {
 fn to_text(info: &DeviceInfo, telemetry: &Telemetry) -> Result<String> {
     let DeviceInfo { name, vendor_id, device_id, columns, rows, .. } = info;
     let Telemetry { array_mhz, controller_mhz, .. } = telemetry;
+    let kind = if info.is_modelled { "modelled" } else { "through Linux's amdxdna" };
     let mut contexts: Vec<_> =
         telemetry.contexts.iter().map(|context| ("", context.to_string())).collect();
     contexts.insert(0, ("in use", format!("{} of {}", contexts.len(), info.max_contexts)));
@@ -36,7 +39,7 @@ fn to_text(info: &DeviceInfo, telemetry: &Telemetry) -> Result<String> {
         (
             "Device",
             vec![
-                ("name", format!("{name}, modelled")),
+                ("name", format!("{name}, {kind}")),
                 ("PCI id", format!("{vendor_id:04x}:{device_id:04x}")),
                 ("array", format!("{columns} columns of {rows} tiles")),
                 ("power mode", lowercase(telemetry.power_mode)),
@@ -47,7 +50,7 @@ fn to_text(info: &DeviceInfo, telemetry: &Telemetry) -> Result<String> {
             "Firmware",
             vec![
                 ("version", dotted(&info.firmware_version)),
-                ("protocol", dotted(&info.protocol_version)),
+                ("protocol", protocol(info).unwrap_or("unknown".into())),
             ],
         ),
         ("Contexts", contexts),
@@ -73,7 +76,7 @@ fn to_json(info: &DeviceInfo, telemetry: &Telemetry) -> Value {
         "version": 1,
         "device": {
             "name": info.name,
-            "modelled": true,
+            "modelled": info.is_modelled,
             "vendor_id": info.vendor_id,
             "device_id": info.device_id,
             "columns": info.columns,
@@ -84,7 +87,7 @@ fn to_json(info: &DeviceInfo, telemetry: &Telemetry) -> Value {
         },
         "firmware": {
             "version": dotted(&info.firmware_version),
-            "protocol": dotted(&info.protocol_version),
+            "protocol": protocol(info),
         },
         "contexts": telemetry.contexts.iter().map(context_json).collect::<Value>(),
         "limits": {
@@ -108,6 +111,11 @@ fn context_json(context: &ContextInfo) -> Value {
     })
 }
 
+/// Linux's driver does not tell it.
+fn protocol(info: &DeviceInfo) -> Option<String> {
+    info.is_modelled.then(|| dotted(&info.protocol_version))
+}
+
 fn dotted(numbers: &[u32]) -> String {
     numbers.iter().map(u32::to_string).collect::<Vec<_>>().join(".")
 }
@@ -118,6 +126,8 @@ fn lowercase(variant: impl std::fmt::Debug) -> String {
 
 #[cfg(test)]
 mod tests {
+    use bennu::Device;
+
     use super::*;
 
     #[test]

@@ -3,12 +3,15 @@
 mod asm;
 mod control;
 mod demo;
+mod device;
 mod disasm;
 mod examine;
 mod files;
 mod inspect;
 mod picture;
 mod run;
+#[cfg(target_os = "linux")]
+mod serve;
 mod validate;
 
 use std::process::ExitCode;
@@ -37,6 +40,8 @@ enum Command {
     Demo(demo::Arguments),
     Examine(examine::Arguments),
     Validate(validate::Arguments),
+    #[cfg(target_os = "linux")]
+    Serve(serve::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -48,6 +53,8 @@ fn main() -> ExitCode {
         Command::Demo(arguments) => demo::execute(arguments),
         Command::Examine(arguments) => examine::execute(arguments),
         Command::Validate(arguments) => validate::execute(arguments),
+        #[cfg(target_os = "linux")]
+        Command::Serve(arguments) => serve::execute(arguments),
     };
     let Err(error) = result else { return ExitCode::SUCCESS };
     eprintln!("error: {error:#}");
@@ -55,11 +62,11 @@ fn main() -> ExitCode {
 }
 
 fn exit_status(error: &anyhow::Error) -> u8 {
-    use bennu::Error::{Abandoned, Deadlock, Device, Fault, Timeout};
+    use bennu::Error::{Abandoned, Deadlock, Device, Fault, Reset, Timeout};
     match error.downcast_ref() {
-        Some(Fault(_) | Deadlock(_) | Timeout(_) | Abandoned { .. } | Device { .. }) => {
-            DEVICE_FAILED
-        }
+        Some(
+            Fault(_) | Deadlock(_) | Timeout(_) | Abandoned { .. } | Reset { .. } | Device { .. },
+        ) => DEVICE_FAILED,
         _ if error.is::<demo::WrongResult>() => DEVICE_FAILED,
         _ => BAD_INPUT,
     }

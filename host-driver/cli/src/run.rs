@@ -9,8 +9,8 @@ use std::num::NonZeroU64;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
-use bennu::{Command, ContextOptions, Device, DeviceOptions, Error, Queue, Statistics, Xclbin};
+use anyhow::{Context, Result, ensure};
+use bennu::{Command, ContextOptions, Device, Error, Queue, Statistics, Xclbin};
 use bennu_xclbin::MAX_XCLBIN_BYTES;
 use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
 
@@ -19,7 +19,7 @@ use self::outputs::Outputs;
 use self::spec::BufferSpec;
 use self::timing::Timing;
 use crate::control::Control;
-use crate::files;
+use crate::{device, files};
 
 /// How long a run goes before its progress is shown, and then how often.
 const PROGRESS_DELAY: Duration = Duration::from_millis(500);
@@ -71,6 +71,8 @@ pub struct Arguments {
     #[arg(long)]
     log: bool,
     #[command(flatten)]
+    device: device::Choice,
+    #[command(flatten)]
     timing: Timing,
 }
 
@@ -78,11 +80,15 @@ pub fn execute(arguments: Arguments) -> Result<()> {
     let xclbin = files::load(&arguments.xclbin, MAX_XCLBIN_BYTES, Xclbin::from_bytes)?;
     let control = Control::load(&arguments.control)?;
 
-    let mut options = DeviceOptions::default();
+    let mut options = arguments.device.options();
     options.firmware.clone_from(&arguments.firmware);
     options.log = arguments.log.then_some(true);
     arguments.timing.apply(&mut options);
     let device = Device::open_with(&options)?;
+    ensure!(
+        arguments.stats.is_none() || device.info().is_modelled,
+        "--stats needs the model: a real NPU's driver counts no cycles"
+    );
     let mut options = ContextOptions::default();
     options.cycle_budget = arguments.cycle_budget.map(u64::from);
     let context = device.create_context_with(&xclbin, &options)?;

@@ -7,7 +7,7 @@ use bennu::{Buffer, Command, ControlCode, Device, Fence, Queue, Xclbin};
 use bennu_toolchain::samples::{self, Application};
 
 use crate::demo::WrongResult;
-use crate::files;
+use crate::{device, files};
 
 const EMPTY_COMMANDS: u32 = 10_000;
 const COPY_BYTES: usize = 16 << 20;
@@ -17,11 +17,16 @@ type Test = fn(&Device) -> Result<String>;
 
 /// Test the device's latency, throughput and bandwidth
 #[derive(clap::Args)]
-pub struct Arguments {}
+pub struct Arguments {
+    #[command(flatten)]
+    device: device::Choice,
+}
 
-pub fn execute(_: Arguments) -> Result<()> {
-    let device = Device::open()?;
-    files::print("Times are those of the model on this host, not of an NPU.\n")?;
+pub fn execute(arguments: Arguments) -> Result<()> {
+    let device = arguments.device.open()?;
+    if device.info().is_modelled {
+        files::print("Times are those of the model on this host, not of an NPU.\n")?;
+    }
     let tests: [(_, Test); _] =
         [("latency", latency), ("throughput", throughput), ("bandwidth", bandwidth)];
     for (name, test) in tests {

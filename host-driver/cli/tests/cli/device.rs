@@ -49,3 +49,26 @@ fn both_name_a_setting_that_makes_no_sense() {
         assert!(String::from_utf8_lossy(&output.stderr).contains("BENNU_SIMD"));
     }
 }
+
+#[test]
+fn a_device_that_cannot_be_used_is_named_with_the_reason() {
+    let folder = Folder::new(&Fixture::copy(1));
+    for line in ["examine", "validate", "run app.xclbin code in=in.bin out=out.bin"] {
+        folder.fails(&format!("{line} --device ./accel9"), 2, &["cannot use ./accel9"]);
+        folder.fails(&format!("{line} --device gpu"), 2, &["\"gpu\"", "accel0"]);
+    }
+    #[cfg(target_os = "linux")]
+    folder.fails("demo --device ./in.bin", 2, &["not a node of the amdxdna driver"]);
+    folder.fails("run app.xclbin code --log --device ./accel9", 2, &["log needs the model"]);
+}
+
+#[test]
+fn the_flag_wins_over_the_variable() {
+    let folder = Folder::new(&Fixture::copy(1));
+    let status =
+        |line| folder.command(line).env("BENNU_DEVICE", "./accel9").output().unwrap().status;
+    assert_eq!(
+        ["examine", "examine --device model"].map(|it| status(it).code()),
+        [Some(2), Some(0)]
+    );
+}

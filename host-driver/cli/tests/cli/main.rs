@@ -5,6 +5,8 @@ mod device;
 mod firmware;
 mod inspect;
 mod run;
+#[cfg(target_os = "linux")]
+mod serve;
 mod toolchain;
 
 use std::collections::BTreeMap;
