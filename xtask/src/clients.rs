@@ -2,6 +2,7 @@
 
 mod application;
 mod debian;
+mod guest;
 mod xrt;
 
 use std::fs;
@@ -26,6 +27,10 @@ enum Part {
     Xrt,
     /// QEMU's RISC-V processor, beside our emulated microcontroller
     Riscv,
+    /// The kernel's and XRT's C headers, beside our declarations
+    Headers,
+    /// Linux's amdxdna module in QEMU, above `bennu serve`
+    Guest,
 }
 
 /// What every part starts from.
@@ -47,6 +52,8 @@ pub fn execute(Arguments { parts }: Arguments) -> Result<()> {
             Part::Riscv => {
                 crate::firmware::check_processor(&debian::Debian::prepare(&bench.folder)?.root)
             }
+            Part::Headers => guest::check_headers(&bench),
+            Part::Guest => guest::check(&bench),
         };
         result.with_context(|| format!("the part {part:?} failed"))?;
         println!("{part:?} passed in {:.0?}", start.elapsed());
