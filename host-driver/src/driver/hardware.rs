@@ -34,8 +34,6 @@ pub(super) struct Hardware {
     pub suspension: Option<Arc<Completion>>,
     /// The slices since the watchdog's last round.
     pub unwatched_slices: u32,
-    /// How often in a row the firmware has slept on commands, and answered none.
-    pub silent_slices: u32,
     /// The figures that are kept nowhere else.
     pub telemetry: Telemetry,
 }
@@ -45,6 +43,8 @@ pub(super) struct Common {
     pub link: Link,
     pub residents: Residents,
     pub wakeups: Wakeups,
+    /// How often the firmware has slept on commands, or had to be reset under them, since one last ended.
+    pub setbacks: u32,
 }
 
 impl Hardware {
@@ -65,13 +65,12 @@ impl Hardware {
         let residents = Residents::new(options.residency_budget);
         let mut hardware = Self {
             info: management.describe(&mut link, options.residency_budget)?,
-            common: Common { link, residents, wakeups: Wakeups::default() },
+            common: Common { link, residents, wakeups: Wakeups::default(), setbacks: 0 },
             management: Some(management),
             contexts: BTreeMap::new(),
             contexts_created: 0,
             suspension: None,
             unwatched_slices: 0,
-            silent_slices: 0,
             telemetry: Telemetry::default(),
         };
         hardware.set_clocks()?;

@@ -113,6 +113,7 @@ impl HardwareContext {
     }
 
     fn retire(&mut self, common: &mut Common, (job, outcome): Ended) {
+        common.setbacks = 0;
         common.residents.release(&job.packet);
         self.backlog.end(&job, outcome, &mut self.info, &mut common.wakeups);
     }

@@ -15,14 +15,18 @@ use crate::{Error, Result};
 const SLICE_CYCLES: u64 = 1 << 16;
 /// The slices between two rounds of the watchdog, while the board keeps working.
 const WATCH_SLICES: u32 = 32;
-/// How often in a row the firmware may sleep on commands. A new channel wakes sound firmware at once.
-const MAX_SILENT_SLICES: u32 = 1000;
+/// The most setbacks in a row. One remedy is enough for sound firmware, but a broken image would need them for ever.
+const MAX_SETBACKS: u32 = 100;
 
 impl Hardware {
     /// Runs the board for a while, and serves its interrupts.
     pub fn run_slice(&mut self) {
         if let Err(error) = self.serve() {
+            self.common.setbacks += u32::from(self.contexts.values().any(HardwareContext::is_busy));
             self.restart(&error);
+        }
+        if self.common.setbacks > MAX_SETBACKS {
+            self.give_up(Error::device("the firmware ends no command, however often it is reset"));
         }
         self.dispatch();
     }
@@ -101,16 +105,11 @@ impl Hardware {
             self.take_errors()?;
         }
 
-        self.silent_slices = if is_silent { self.silent_slices + 1 } else { 0 };
         self.unwatched_slices = self.unwatched_slices.saturating_add(1);
         let has_commands = self.contexts.values().any(HardwareContext::is_busy);
+        self.common.setbacks += u32::from(has_commands && is_silent);
         if has_commands && (is_silent || self.unwatched_slices >= WATCH_SLICES) {
             self.watch(is_silent)?;
-        }
-        if !has_commands {
-            self.silent_slices = 0;
-        } else if self.silent_slices > MAX_SILENT_SLICES {
-            self.give_up(Error::device("the firmware ignores commands"));
         }
         self.reset_broken_channels()?;
         if self.suspension.is_some() && !has_commands {
@@ -135,7 +134,6 @@ impl Hardware {
             let was_told = self.common.link.has_interrupt(&connection.mailbox);
             if context.collect(&mut self.common) && !was_told {
                 self.telemetry.missed_interrupts += 1;
-                self.silent_slices = 0;
             }
             if let Some(connection) = context.connection.as_mut().filter(|it| it.is_busy()) {
                 connection.is_broken |= is_silent
@@ -150,8 +148,9 @@ impl Hardware {
         while let Some(context) = self.contexts.values_mut().find(|context| {
             let connection = context.connection.as_ref();
             connection.is_some_and(|it| it.is_broken && !it.is_running(&self.common.link))
-        }) && let Some(id) = context.disconnect(&mut self.common, &Error::Abandoned)
-        {
+        }) {
+            self.common.setbacks += u32::from(context.is_busy());
+            let Some(id) = context.disconnect(&mut self.common, &Error::Abandoned) else { break };
             self.telemetry.channel_resets += 1;
             self.forget_context(id)?;
         }
