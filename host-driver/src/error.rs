@@ -8,6 +8,7 @@ use std::sync::Arc;
 use bennu_board::DiagnosisKind;
 
 use crate::ContextInfo;
+use crate::diagnosis::Deadlock;
 
 /// The result of a call to this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -260,7 +261,6 @@ impl Error {
     }
 
     /// The error of a command that failed on the model.
-    #[allow(dead_code)]
     pub(crate) fn diagnosed(diagnosis: &bennu_board::Diagnosis) -> Self {
         let variant = match diagnosis.kind() {
             DiagnosisKind::Rejected => Self::Rejected,
@@ -277,6 +277,7 @@ impl Error {
             tiles: tiles.into_iter().map(|tile| (tile.column, tile.row)).collect(),
             command: diagnosis.failure().command as usize,
             is_stuck: diagnosis.is_stuck(),
+            deadlock: diagnosis.deadlock().cloned().map(Arc::new),
         })
     }
 
@@ -312,12 +313,13 @@ pub struct Diagnosis {
     pub(crate) tiles: Arc<[(u8, u8)]>,
     pub(crate) command: usize,
     pub(crate) is_stuck: bool,
+    pub(crate) deadlock: Option<Arc<Deadlock>>,
 }
 
 impl Diagnosis {
     /// The account of a device that says nothing more than `text`.
     pub(crate) fn plain(text: &str, command: usize) -> Self {
-        Self { text: text.into(), tiles: Arc::new([]), command, is_stuck: false }
+        Self { text: text.into(), tiles: Arc::new([]), command, is_stuck: false, deadlock: None }
     }
 
     /// The column and row of the tile that faulted, or else of each tile in which something waits.
@@ -333,6 +335,11 @@ impl Diagnosis {
     /// Whether the command could never have ended. A timeout that is not stuck was still working, and may only be slow.
     pub fn is_stuck(&self) -> bool {
         self.is_stuck
+    }
+
+    /// The root cause and the chain of who waits for whom, if the command [is stuck](Self::is_stuck).
+    pub fn deadlock(&self) -> Option<&Deadlock> {
+        self.deadlock.as_deref()
     }
 }
 

@@ -5,6 +5,7 @@
 //! request, register access and arbitration. Nothing ticks. Whatever is blocked sleeps on what it
 //! waits for, streams move in bursts, and cores run ahead until they need the outside.
 
+pub mod account;
 mod agenda;
 mod array;
 mod bus;

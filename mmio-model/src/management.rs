@@ -3,6 +3,7 @@
 //! [`bennu_regs::management`] names its registers. Beside them it offers what no silicon does:
 //! each command's [`Measurement`], and a budget that the host can set.
 
+mod commands;
 mod meter;
 mod snapshot;
 
@@ -16,6 +17,7 @@ use bennu_regs::management::{
     PARTITIONS, PartitionRegister, Pending, TokenRecord,
 };
 
+use self::commands::Announcement;
 pub use self::meter::{Measurement, Usage};
 use self::meter::{Meter, Reading};
 pub use self::snapshot::Snapshot;
@@ -38,6 +40,7 @@ struct Bank {
     open: bool,
     fault: Option<Fault>,
     meter: Meter,
+    announced: Announcement,
     measured: Option<Measurement>,
 }
 
@@ -123,7 +126,7 @@ impl Management {
         match register {
             ManagementRegister::Global(register) => self.write_global(register, value, memory),
             ManagementRegister::Partition(bank, register) => {
-                self.write_bank(bank.into(), register, value);
+                self.write_bank(bank.into(), register, value, memory);
             }
         }
     }
@@ -231,13 +234,23 @@ impl Management {
         }
     }
 
-    fn write_bank(&mut self, index: usize, register: PartitionRegister, value: u32) {
+    fn write_bank(
+        &mut self,
+        index: usize,
+        register: PartitionRegister,
+        value: u32,
+        memory: &mut AddressMap,
+    ) {
         let bank = &mut self.banks[index];
         match register {
             PartitionRegister::FirstColumn => bank.first_column = value as u8,
             PartitionRegister::Columns => bank.width = value as u8,
             PartitionRegister::Pasid => bank.pasid = value as u16,
             PartitionRegister::Tag => bank.tag = value,
+            PartitionRegister::Operation => bank.announced.operation = value,
+            PartitionRegister::CodeLow => bank.announced.address[0] = value,
+            PartitionRegister::CodeHigh => bank.announced.address[1] = value,
+            PartitionRegister::CodeWords => self.begin_code(index, value),
             PartitionRegister::Control => {
                 if let Some(action) = Control::decode(value) {
                     self.control(index, action);
@@ -245,7 +258,7 @@ impl Management {
             }
             PartitionRegister::Mark => {
                 if let Some(mark) = Mark::decode(value) {
-                    self.mark(index, mark);
+                    self.mark(index, mark, memory);
                 }
             }
             _ => {}
@@ -284,17 +297,6 @@ impl Management {
         if action == Control::Release {
             *bank = Bank::default();
         }
-    }
-
-    fn mark(&mut self, index: usize, mark: Mark) {
-        let bank = &mut self.banks[index];
-        let columns = bank.columns(&self.geometry);
-        let Some(usage) = bank.meter.mark(mark, reading(&self.array, columns.clone())) else {
-            return;
-        };
-        let snapshot = (mark == Mark::Failed)
-            .then(|| Box::new(Snapshot::new(&mut self.array, columns, bank.fault.take())));
-        bank.measured = Some(Measurement { tag: bank.tag, usage, snapshot });
     }
 
     fn collect_signals(&mut self) {

@@ -1,6 +1,6 @@
 //! A context as the firmware has it: a channel, and the commands that have been sent through it.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::VecDeque;
 use std::ops::Range;
 
 use bennu_abi::command::{MAX_CHAIN_BYTES, NpuSlot, SlotKind};
@@ -9,13 +9,13 @@ use bennu_abi::message::{
     Status,
 };
 use bennu_abi::pci::{HEAP_ADDRESS, HEAP_BYTES};
-use bennu_board::{DiagnosisKind, Progress, Report};
+use bennu_board::{Progress, Report};
 use zerocopy::IntoBytes;
 
 use super::link::{Link, Mailbox};
 use super::management::Management;
 use crate::backend::{CuConfig, Job, Run};
-use crate::{ContextInfo, Diagnosis, Error, Priority, Result, Statistics};
+use crate::{ContextInfo, Error, Priority, Result, Statistics};
 
 /// As in Linux, every command travels as a chain, and the firmware has this many at a time.
 const MAX_SENT: usize = 4;
@@ -225,24 +225,5 @@ fn outcome_of(job: &Job, report: Report) -> Result<Statistics> {
     let Report { cycles, load_cycles, bundles, diagnosis, .. } = report;
     let statistics = Statistics { cycles, load_cycles, bundles };
     job.completion.set_progress(statistics);
-    diagnosis.map_or(Ok(statistics), |diagnosis| Err(error_of(&diagnosis)))
-}
-
-fn error_of(diagnosis: &bennu_board::Diagnosis) -> Error {
-    let variant = match diagnosis.kind() {
-        DiagnosisKind::Rejected => Error::Rejected,
-        DiagnosisKind::Fault => Error::Fault,
-        DiagnosisKind::Deadlock => Error::Deadlock,
-        DiagnosisKind::Timeout => Error::Timeout,
-    };
-    let tiles: BTreeSet<_> = match diagnosis.fault() {
-        Some(fault) => [fault.tile].into(),
-        None => diagnosis.waits().iter().map(|wait| wait.tile).collect(),
-    };
-    variant(Diagnosis {
-        text: diagnosis.to_string().into(),
-        tiles: tiles.into_iter().map(|tile| (tile.column, tile.row)).collect(),
-        command: diagnosis.failure().command as usize,
-        is_stuck: diagnosis.is_stuck(),
-    })
+    diagnosis.map_or(Ok(statistics), |diagnosis| Err(Error::diagnosed(&diagnosis)))
 }

@@ -4,6 +4,7 @@ use std::fmt;
 
 use bennu_abi::message::Status;
 use bennu_firmware::{Cause, Failure};
+use bennu_model::account::Deadlock;
 use bennu_model::management::Snapshot;
 use bennu_model::{Fault, Wait};
 
@@ -77,6 +78,11 @@ impl Diagnosis {
         matches!(self.failure().cause, Cause::Deadlock | Cause::Timeout { spinning: true, .. })
     }
 
+    /// The root cause and the chain of waits, if the command [is stuck](Self::is_stuck).
+    pub fn deadlock(&self) -> Option<&Deadlock> {
+        self.snapshot().deadlock.as_ref().filter(|_| self.is_stuck())
+    }
+
     fn snapshot(&self) -> &Snapshot {
         &self.0.1
     }
@@ -100,10 +106,17 @@ impl Diagnosis {
 
 impl fmt::Display for Diagnosis {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.headline(f)?;
+        match self.deadlock() {
+            Some(it) if self.kind() == DiagnosisKind::Timeout => write!(f, "timeout: {it}")?,
+            Some(it) => write!(f, "deadlock: {it}")?,
+            None => self.headline(f)?,
+        }
         let Failure { location, command, cause } = *self.failure();
         if command > 0 {
             write!(f, "\n  in command {command} of the chain")?;
+        }
+        if self.deadlock().is_some() {
+            return Ok(());
         }
         let stuck = matches!(cause, Cause::Deadlock | Cause::Timeout { .. });
         if let Some(location) = location {

@@ -27,7 +27,7 @@ use bennu_model::management::Measurement;
 pub use bennu_model::management::Usage as Progress;
 use bennu_model::pci::Function;
 pub use bennu_model::pci::{AddressMap, Overlap};
-pub use bennu_model::{Executor, Options, SimdLevel};
+pub use bennu_model::{Executor, Options, SimdLevel, account};
 use bennu_regs::Geometry;
 
 use self::controller::Controller;

@@ -51,6 +51,10 @@ impl Meter {
         Some(usage)
     }
 
+    pub fn is_loading(&self) -> bool {
+        self.loading
+    }
+
     /// Takes a mark, and returns the command's usage if that ends it.
     pub fn mark(&mut self, mark: Mark, now: Reading) -> Option<Usage> {
         match mark {

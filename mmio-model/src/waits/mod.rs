@@ -1,7 +1,18 @@
 //! Who waits for what, and whether anything can still happen.
 
+mod code;
+mod finished;
+mod firmware;
+mod inquiry;
+mod locks;
+mod members;
+mod notes;
+mod rehearsal;
 mod report;
+mod streams;
 mod tally;
+mod verdict;
+mod view;
 
 use std::ops::Range;
 

@@ -121,6 +121,22 @@ pub enum Obstacle {
     Faulted,
 }
 
+impl Obstacle {
+    /// Renames its tiles as an application does whose partition starts at column `first`.
+    pub(crate) fn count_columns_from(&mut self, first: u8) {
+        let shift = |tile: &mut TileCoord| tile.column = tile.column.saturating_sub(first);
+        let shift_end =
+            |(StreamEnd::Channel { tile, .. } | StreamEnd::Port { tile, .. }): &mut _| shift(tile);
+        match self {
+            Self::Lock { tile, .. } => shift(tile),
+            Self::Data { from, .. } => from.iter_mut().for_each(shift_end),
+            Self::Room { at, .. } => at.iter_mut().for_each(shift_end),
+            Self::CascadeData(tile) | Self::CascadeRoom(tile) => tile.iter_mut().for_each(shift),
+            _ => {}
+        }
+    }
+}
+
 const CHANNEL_ERRORS: [(ChannelFlags, &str); 6] = [
     (ChannelFlags::DESCRIPTOR_INVALID, "the descriptor is not marked valid"),
     (ChannelFlags::DESCRIPTOR_UNAVAILABLE, "this channel cannot use that descriptor"),

@@ -1,6 +1,10 @@
 //! The little history of a DMA channel that a diagnosis needs.
 
+use std::ops::Range;
+
 use bennu_regs::Task;
+
+use crate::Array;
 
 /// What a channel has done in the present command.
 #[derive(Clone, Copy, Debug, Default)]
@@ -21,6 +25,16 @@ impl Tally {
         } else {
             self.tasks += 1;
             self.tokens += u64::from(task.token);
+        }
+    }
+}
+
+impl Array {
+    /// Starts a new command in `columns`.
+    pub(crate) fn restart_tallies(&mut self, columns: Range<u8>) {
+        for index in self.tiles[self.tiles_in(columns)].iter().flat_map(|it| it.channels.clone()) {
+            let tally = &mut self.channels[index].tally;
+            *tally = Tally { dropped: tally.dropped, ..Tally::default() };
         }
     }
 }

@@ -29,11 +29,12 @@ fn a_deadlock_is_found_at_once_and_explained() {
     let (mut driver, context) = ready(Some(BLOCKED));
     let report = driver.run(context, &copy(100));
     assert!(report.cycles < 5000, "{}", report.cycles);
-    let expected = "deadlock: nothing in the partition can advance
-  the firmware waits at operation 6 of the control code, at byte 0xb0 (wait for a token from S2MM 0 of tile (0, 0))
-  tile (0, 0): S2MM 0 (descriptor 1) waits for 49900 more words from MM2S 0 of tile (0, 0)
-  tile (0, 2): the core at 0x4 waits for lock 3 of tile (0, 2) to reach 1; it holds 0";
-    assert_eq!(failed(&report, DiagnosisKind::Deadlock).to_string(), expected);
+    let diagnosis = failed(&report, DiagnosisKind::Deadlock);
+    let headline = "deadlock: fewer bytes are sent than expected: MM2S 0 of tile (0, 0) sent 400 bytes, \
+                    and S2MM 0 of tile (0, 0) has 400 and expects 200000\n";
+    assert!(diagnosis.to_string().starts_with(headline), "{diagnosis}");
+    assert_eq!(diagnosis.deadlock().unwrap().chain.len(), 3, "the idle core is not on the chain");
+    assert_eq!(diagnosis.waits().len(), 2);
 
     let next = driver.run(context, &copy(WORDS));
     assert_eq!((next.diagnosis.is_none(), next.load_cycles), (true, report.load_cycles));
@@ -54,7 +55,7 @@ fn an_endless_spin_times_out_without_being_run() {
     let (mut driver, context) = ready(Some(SPINNING));
     let report = driver.run(context, &copy(100));
     let diagnosis = failed(&report, DiagnosisKind::Timeout);
-    assert!(diagnosis.to_string().contains("(0, 2): the core at"), "{diagnosis}");
+    assert!(diagnosis.to_string().starts_with("timeout: fewer bytes are sent"), "{diagnosis}");
     assert_eq!(report.cycles, 2_000_000_000);
     assert!(driver.device.now() < 200_000);
 }
