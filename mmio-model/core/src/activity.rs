@@ -3,10 +3,22 @@
 use bennu_isa::{Effect, Instruction, Slot};
 use bitflags::bitflags;
 
+/// How much a core records.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Detail {
+    /// Nothing.
+    #[default]
+    None,
+    /// Its accesses. It compiles no code and skips no spin.
+    Accesses,
+    /// Its bundles too. It steps, and must be run one bundle at a time.
+    Bundles,
+}
+
 /// What a core has done since this was last cleared.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Activity {
-    /// Its accesses to data memory, each in the cycle in which it reaches the memory.
+    /// Its accesses to data memory, in order.
     pub accesses: Vec<Access>,
     /// The bundle of the cycle that it has finished, if it has finished one.
     pub issued: Option<Issue>,
@@ -23,6 +35,8 @@ pub struct Access {
     pub kind: AccessKind,
     /// The address of the instruction's bundle.
     pub pc: u32,
+    /// The core's count of bundles when it reached the memory.
+    pub bundle: u64,
 }
 
 /// What an access does.

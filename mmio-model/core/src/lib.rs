@@ -23,7 +23,7 @@ mod stop;
 
 use std::sync::Arc;
 
-pub use activity::{Access, AccessKind, Activity, Classes, Issue};
+pub use activity::{Access, AccessKind, Activity, Classes, Detail, Issue};
 pub use bennu_isa::Register;
 pub use bennu_vector::SimdLevel;
 pub use memory::{DataMemory, Memories, Window};
@@ -117,6 +117,7 @@ pub struct Core {
     state: State,
     pipeline: Box<dyn Pipeline>,
     stepping: bool,
+    detail: Detail,
 }
 
 impl Core {
@@ -135,7 +136,7 @@ impl Core {
             warm_up: engine.warm_up,
             activity: None,
         };
-        Self { engine: engine.clone(), state, pipeline, stepping: false }
+        Self { engine: engine.clone(), state, pipeline, stepping: false, detail: Detail::None }
     }
 
     /// Resets the pipeline and the control, status and loop registers, and starts again at address
@@ -216,13 +217,13 @@ impl Core {
     /// needs, at a cost in speed. That holds once [`Core::is_exact`] says so, within a block.
     pub fn set_stepping(&mut self, stepping: bool) {
         self.stepping = stepping;
-        self.pipeline.set_stepping(stepping || self.state.activity.is_some());
+        self.pipeline.set_stepping(stepping || self.detail == Detail::Bundles);
     }
 
-    /// Has the core record its [`Activity`], or stop doing so. An observed core steps, skips no
-    /// spin, and must be run one bundle at a time.
-    pub fn set_observed(&mut self, observed: bool) {
-        self.state.activity = observed.then(|| self.state.activity.take().unwrap_or_default());
+    /// Chooses what the core records in its [`Activity`].
+    pub fn set_detail(&mut self, detail: Detail) {
+        let activity = self.state.activity.take().unwrap_or_default();
+        (self.detail, self.state.activity) = (detail, (detail != Detail::None).then_some(activity));
         self.set_stepping(self.stepping);
     }
 

@@ -65,9 +65,11 @@ pub(crate) struct Negotiation<'a, 'm> {
     grant: &'a mut Grant,
     /// Stands in for a line with no memory behind it.
     nowhere: Line,
-    /// For an observed core, where to record accesses, and the step that makes them.
-    record: Option<(&'a mut Activity, &'a Step)>,
+    record: Option<Record<'a>>,
 }
+
+/// Where an observed core records accesses, the step that makes them, and its count of bundles.
+pub(crate) type Record<'a> = (&'a mut Activity, &'a Step, u64);
 
 impl<'a, 'm> Negotiation<'a, 'm> {
     /// Runs one step, which uses up `grant` unless it is interrupted again.
@@ -75,13 +77,13 @@ impl<'a, 'm> Negotiation<'a, 'm> {
     pub fn run(
         memories: &'a mut Memories<'m>,
         grant: &'a mut Grant,
-        record: Option<(&'a mut Activity, &'a Step)>,
+        record: Option<Record<'a>>,
         step: impl FnOnce(&mut Self) -> Result<(), Stop>,
     ) -> Result<(), Stop> {
-        let recorded = record.as_ref().map_or(0, |(activity, _)| activity.accesses.len());
+        let recorded = record.as_ref().map_or(0, |(activity, ..)| activity.accesses.len());
         let mut outside = Self { memories, grant, nowhere: [0; _], record };
         let outcome = step(&mut outside);
-        if let (Some((activity, _)), Err(_)) = (&mut outside.record, &outcome) {
+        if let (Some((activity, ..)), Err(_)) = (&mut outside.record, &outcome) {
             activity.accesses.truncate(recorded);
         }
         outside.grant.access = matches!(outcome, Err(Stop::Guarded(_) | Stop::Unmapped { .. }));
@@ -93,13 +95,19 @@ impl Outside for Negotiation<'_, '_> {
     type Interruption = Stop;
 
     fn line(&mut self, address: u32, bytes: u8, store: bool) -> Result<&mut Line, Stop> {
-        if let Some((activity, step)) = &mut self.record {
+        if let Some((activity, step, bundle)) = &mut self.record {
             let kind = match (store, step.is_fetch) {
                 (true, _) => AccessKind::Store,
                 (false, true) => AccessKind::Fetch,
                 (false, false) => AccessKind::Load,
             };
-            activity.accesses.push(Access { address, bytes, kind, pc: step.pc.into() });
+            activity.accesses.push(Access {
+                address,
+                bytes,
+                kind,
+                pc: step.pc.into(),
+                bundle: *bundle,
+            });
         }
         let (window, index) = (Window::of(address), line_index(address));
         match &mut self.memories[window as usize] {

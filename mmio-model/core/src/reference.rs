@@ -168,7 +168,7 @@ fn perform(
     state: &mut State,
     memories: &mut Memories,
 ) -> Result<(), Stop> {
-    let record = state.activity.as_mut().map(|activity| (activity, step));
+    let record = state.activity.as_mut().map(|activity| (activity, step, state.bundles));
     Negotiation::run(memories, &mut state.grant, record, |outside| {
         execute(Plain, step.operation, slots, &mut state.registers, outside)
     })

@@ -4,10 +4,13 @@
 //! four, and gives way to cores until its FIFO has no slack left; it is never slowed. That is what
 //! xdna-emu measured on silicon ("dma-bank-access-width", "producer-collision-aiesim-bank-model").
 
-use bennu_core::{Access, DataMemory};
+use bennu_core::{Access, DataMemory, Window};
 use bennu_regs::events::memory::CONFLICT_DM_BANK_0;
 
-use crate::agenda::Time;
+use bennu_regs::events::core::MEMORY_STALL;
+
+use super::side_of;
+use crate::agenda::{Actor, Role, Time};
 use crate::memory::WORD_BYTES;
 use crate::{Array, HostMemory};
 
@@ -44,6 +47,21 @@ struct Appetite {
     owed: u8,
 }
 
+/// How far the accesses of a core's last run have got.
+#[derive(Clone, Copy)]
+pub(super) struct Backlog {
+    next: usize,
+    /// The time of an access, less its count of bundles.
+    offset: Time,
+}
+
+impl Backlog {
+    /// For a run that began at this time and this count of bundles.
+    pub fn new(time: Time, bundles: u64) -> Self {
+        Self { next: 0, offset: time.wrapping_sub(bundles) }
+    }
+}
+
 fn pair_of(address: u32) -> u8 {
     (address % DataMemory::BYTES as u32 / PAIR_BYTES) as u8
 }
@@ -54,6 +72,9 @@ impl Banks {
     fn serve_channels(&mut self, now: Time) -> (u8, Time) {
         let since = std::mem::replace(&mut self.served_until, now);
         let (mut conflicts, mut taken) = (0, 0);
+        if since == now {
+            return (conflicts, taken);
+        }
         for channel in &mut self.channels {
             let Some(pair) = channel.pair else { continue };
             // After a longer pause the channel is level with its stream again.
@@ -79,7 +100,48 @@ impl Banks {
 }
 
 impl Array {
+    /// Takes the accesses of a core's backlog to the banks as their cycles come, and delays the
+    /// core by what they lose. Returns whether none is left; otherwise the core wakes for the next.
+    pub(super) fn work_off_backlog(&mut self, index: usize, host: &mut dyn HostMemory) -> bool {
+        let Some(Backlog { mut next, offset }) = self.cores[index].backlog else { return true };
+        let (now, mut stall) = (self.now(), 0);
+        let later = loop {
+            let activity = self.cores[index].core.activity();
+            let Some(&access) = activity.and_then(|it| it.accesses.get(next)) else { break None };
+            let time = access.bundle.wrapping_add(offset);
+            if time > now {
+                break Some(time);
+            }
+            if let Some(owner) = self.owner_of(index, access) {
+                stall = stall.max(self.use_banks(owner, access, host));
+            }
+            next += 1;
+        };
+        if stall > 0 {
+            self.raise_core_event(index, MEMORY_STALL);
+        }
+        let unit = &mut self.cores[index];
+        unit.time += stall;
+        unit.backlog = later.map(|_| Backlog { next, offset: offset.wrapping_add(stall) });
+        match (later, unit.core.activity()) {
+            (Some(time), _) => self.agenda.wake_at(time + stall, Actor::new(Role::Core, index)),
+            (None, Some(activity)) => activity.accesses.clear(),
+            (None, None) => {}
+        }
+        later.is_none()
+    }
+
+    /// The core whose memory an access by core `index` reaches.
+    #[inline]
+    pub(super) fn owner_of(&self, index: usize, access: Access) -> Option<usize> {
+        match side_of(Window::of(access.address)) {
+            None => Some(index),
+            side => self.tiles[self.beyond(self.cores[index].tile, side)?].core(),
+        }
+    }
+
     /// Lets a core make `access` to the memory of core `owner`. Returns the cycles that it loses.
+    #[inline]
     pub(super) fn use_banks(
         &mut self,
         owner: usize,

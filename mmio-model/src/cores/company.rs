@@ -4,7 +4,7 @@
 //! one of them is due, all that are in the midst of their work can go on to the same limit together.
 //! Cores that share memory run alone, as they do with one thread.
 
-use bennu_core::{DataMemory, Stop, Window};
+use bennu_core::{DataMemory, Detail, Stop, Window};
 
 use super::{CoreUnit, Crew, side_of};
 use crate::Array;
@@ -49,7 +49,7 @@ impl Array {
     fn can_join(&self, index: usize, limit: Time) -> bool {
         let unit = &self.cores[index];
         let at_work = matches!(unit.stop, Some(Stop::Limit)) && unit.time + HEAD_START < limit;
-        let in_step = unit.is_followed || unit.controls.is_stepping();
+        let in_step = unit.detail != Detail::None || unit.controls.is_stepping();
         at_work && !unit.shares_memory && !in_step && self.may_run(index)
     }
 

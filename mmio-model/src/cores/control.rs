@@ -326,7 +326,10 @@ impl Array {
         let unit = &mut self.cores[index];
         unit.core.reset();
         unit.cascade.clear();
-        (unit.bank_stall, unit.banks) = Default::default();
+        (unit.bank_stall, unit.banks, unit.backlog) = Default::default();
+        if let Some(activity) = unit.core.activity() {
+            activity.accesses.clear();
+        }
         (unit.controls.done, unit.controls.error_halted) = (false, false);
     }
 

@@ -11,10 +11,10 @@ mod run;
 
 use std::collections::VecDeque;
 
-use bennu_core::{Core, Engine, Stop, Window};
+use bennu_core::{Core, Detail, Engine, Stop, Window};
 use bennu_regs::{Port, Side, TileCoord, TileKind};
 
-use self::banks::Banks;
+use self::banks::{Backlog, Banks};
 pub(crate) use self::control::Action;
 use self::control::Controls;
 pub(crate) use self::crew::Crew;
@@ -45,6 +45,8 @@ pub(crate) struct CoreUnit {
     pub core: Core,
     /// The cycle of its next bundle, or of its stop. This may be ahead of the array.
     time: Time,
+    /// A channel of its tile that is starting guards its memory by then. No run goes past that.
+    pub guarded_by: Time,
     /// Why its last run ended, until that has been dealt with.
     stop: Option<Stop>,
     pub stall: Option<Stall>,
@@ -57,8 +59,10 @@ pub(crate) struct CoreUnit {
     shares_memory: bool,
     /// The locks that it has asked to acquire, and to release, since its module was reset.
     pub locks_used: [u64; 2],
-    /// It goes one bundle at a time, and tells what each does.
-    is_followed: bool,
+    /// What it tells of its work. With [`Detail::Bundles`] it is *followed*, one bundle at a time.
+    detail: Detail,
+    /// With [`Detail::Accesses`], those of its last run that have yet to meet the banks.
+    backlog: Option<Backlog>,
     /// If it is followed: the last cycle in which it did something, and the instruction's address.
     pub event_pc: (Time, u32),
     /// Those of its own memory.
@@ -78,13 +82,15 @@ impl CoreUnit {
             tile,
             core: Core::new(engine, u32::from(coord.column) << u16::BITS | u32::from(coord.row)),
             time: 0,
+            guarded_by: 0,
             stop: None,
             stall: None,
             withdrawals: 0,
             controls: Controls::default(),
             spin: SpinWatch::default(),
             shares_memory: false,
-            is_followed: false,
+            detail: Detail::None,
+            backlog: None,
             event_pc: (0, 0),
             banks: Banks::default(),
             bank_stall: 0,

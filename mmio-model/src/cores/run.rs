@@ -1,6 +1,6 @@
 //! Runs cores ahead of the array, and brings them back into its order when they stop.
 
-use bennu_core::{DataMemory, Executor, Memories, Request, Stop};
+use bennu_core::{DataMemory, Detail, Executor, Memories, Request, Stop};
 use bennu_regs::Side;
 use bennu_regs::events::core::MEMORY_STALL;
 
@@ -65,6 +65,9 @@ impl Array {
     /// Deals with the stop that a core has reached, and then lets it run on.
     pub(crate) fn run_core(&mut self, index: usize, host: &mut dyn HostMemory) {
         let (actor, now) = (Actor::new(Role::Core, index), self.now());
+        if self.cores[index].backlog.is_some() && !self.work_off_backlog(index, host) {
+            return;
+        }
         if self.cores[index].time > now {
             return self.agenda.wake_at(self.cores[index].time, actor);
         }
@@ -93,24 +96,24 @@ impl Array {
         if !self.may_run(index) {
             return;
         }
-        let is_followed = self.cores[index].is_followed;
-        let in_step = stepping || is_followed || self.options.executor == Executor::Reference;
+        if self.cores[index].detail != Detail::None {
+            return self.issue_observed(index, host);
+        }
+        let in_step = stepping || self.options.executor == Executor::Reference;
+        let in_step = in_step || now < self.cores[index].guarded_by;
         let limit = self.horizon.min(now + if in_step { 1 } else { RUN_AHEAD });
         if self.cores[index].time < limit {
             if self.options.threads > 1 && !in_step && !self.cores[index].shares_memory {
                 self.issue_in_company(index, limit, was_cut_off);
             } else {
                 self.issue_alone(index, limit);
-                if is_followed {
-                    self.follow_core(index, host);
-                }
             }
         }
         self.agenda.wake_at(self.cores[index].time, actor);
     }
 
     /// Runs one core, with all the memories that it can reach.
-    fn issue_alone(&mut self, index: usize, limit: Time) {
+    pub(super) fn issue_alone(&mut self, index: usize, limit: Time) {
         let unit = &mut self.cores[index];
         let open = self.tiles[unit.tile].open_neighbours.map(|tile| tile.is_some());
         let rows = self.geometry.compute_rows.into();

@@ -205,6 +205,9 @@ impl Array {
             delay = delay * self.geometry.clock_hz / Geometry::PHOENIX.clock_hz;
         }
         let start = self.now() + delay;
+        if let Some(core) = self.tiles[self.channels[index].tile].core() {
+            self.cores[core].guarded_by = start;
+        }
         self.agenda.wake_at(start, Actor::new(Role::Channel, index));
         self.plan(node);
     }

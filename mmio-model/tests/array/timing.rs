@@ -186,24 +186,18 @@ fn a_channel_takes_its_bank_from_a_core_only_when_it_has_no_slack() {
 #[test]
 fn jitter_repeats_and_shows_a_race() {
     let run = |jitter| {
-        on_both_with(
-            Options { exact: Option::is_none(&jitter), jitter, ..Options::default() },
-            |rig| {
-                rig.join(MEMORY, CORE, 0);
-                rig.fill(MEMORY, 0, &[7; 64]);
-                rig.start(MEMORY, SEND, Descriptor::new(OWN_MEMORY, 64));
-                rig.start(CORE, RECEIVE, Descriptor::new(0, 64));
-                // Where it should take a lock, the core waits for as long as the words usually take.
-                let wait = "nop\n".repeat(100);
-                rig.launch(
-                    CORE,
-                    &format!("movxm p0, #0x700FC\n{wait}lda r0, [p0, #0]\n{wait}done"),
-                );
-                let cycles = rig.run();
-                assert_eq!(rig.words(CORE, 0, 64), [7; 64]);
-                (rig.read(CORE, Register::File(FileRegister::R(0))), cycles)
-            },
-        )
+        on_both_with(Options { jitter, ..Options::default() }, |rig| {
+            rig.join(MEMORY, CORE, 0);
+            rig.fill(MEMORY, 0, &[7; 64]);
+            rig.start(MEMORY, SEND, Descriptor::new(OWN_MEMORY, 64));
+            rig.start(CORE, RECEIVE, Descriptor::new(0, 64));
+            // Where it should take a lock, the core waits for as long as the words usually take.
+            let wait = "nop\n".repeat(100);
+            rig.launch(CORE, &format!("movxm p0, #0x700FC\n{wait}lda r0, [p0, #0]\n{wait}done"));
+            let cycles = rig.run();
+            assert_eq!(rig.words(CORE, 0, 64), [7; 64]);
+            (rig.read(CORE, Register::File(FileRegister::R(0))), cycles)
+        })
     };
     assert_eq!(run(None).0, 7);
     let seen = BTreeSet::from_iter((0..12).map(|seed| run(Some(seed)).0));

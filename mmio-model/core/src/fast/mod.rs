@@ -93,7 +93,7 @@ impl<L: Level> Fast<L> {
         let period =
             self.spin.period(Arc::as_ptr(block).addr(), &block.entry, self.clock, &state.registers);
         let Some(period) = period else { return false };
-        if self.map.stepping {
+        if self.map.stepping || state.activity.is_some() {
             // A debugger may be about to stop the core, but an observer only watches it.
             return state.activity.is_some();
         }
@@ -128,7 +128,7 @@ impl<L: Level> Fast<L> {
                         return Err(Stop::Limit);
                     }
                     let (slots, file) = (&op.slots, &mut *state.registers);
-                    let record = state.activity.as_mut().map(|it| (it, &block.steps[step]));
+                    let record = state.activity.as_mut().map(|it| (it, &block.steps[step], due));
                     Negotiation::run(memories, &mut state.grant, record, |outside| {
                         match op.operation {
                             Operation::Exchange(it) => {

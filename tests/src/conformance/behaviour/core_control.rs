@@ -226,17 +226,19 @@ fn the_core_reports_its_state_and_its_instructions(p: &mut Probe, core: Unit) {
         ("event #0", "INSTR_EVENT_0"),
         ("event #1", "INSTR_EVENT_1"),
         (&release, "INSTR_LOCK_RELEASE_REQ"),
+        // Every lock request stalls for a cycle, as xdna-emu saw on silicon.
+        (&release, "LOCK_STALL"),
         (&acquire, "INSTR_LOCK_ACQUIRE_REQ"),
         (&acquire, "LOCK_STALL"),
         ("mov r1, SS", "STREAM_STALL"),
         ("vmov x0, SCD", "CASCADE_STALL"),
     ];
-    for (instruction, event) in cases {
+    for (instruction, _) in cases {
         p.fresh_case(instruction);
         p.run(core, &["movx r2, #1", instruction]);
         p.expect_event(core, "ACTIVE", true);
-        for (cause, other) in cases {
-            p.expect_event(core, other, other == event || cause == instruction);
+        for (_, other) in cases {
+            p.expect_event(core, other, cases.contains(&(instruction, other)));
         }
     }
 }
