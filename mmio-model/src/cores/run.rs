@@ -113,20 +113,31 @@ impl Array {
     }
 
     /// Runs one core, with all the memories that it can reach.
+    #[inline(always)]
     pub(super) fn issue_alone(&mut self, index: usize, limit: Time) {
         let unit = &mut self.cores[index];
-        let open = self.tiles[unit.tile].open_neighbours.map(|tile| tile.is_some());
-        let rows = self.geometry.compute_rows.into();
-        if unit.issue(lend(&mut self.memories.data, index, rows, open), limit) {
+        let tile = &self.tiles[unit.tile];
+        let open = tile.open_neighbours.map(|tile| tile.is_some());
+        let rows = usize::from(self.geometry.compute_rows);
+        let first = usize::from(tile.coord.column) * rows;
+        if unit.issue(lend(&mut self.memories.data, index, first, rows, open), limit) {
             self.stir(self.cores[index].tile);
         }
     }
 }
 
-/// The memories that core `index` reaches, from all those of columns with `rows` cores each.
-fn lend(all: &mut [DataMemory], index: usize, rows: usize, open: [bool; 4]) -> Memories<'_> {
+/// The memories that core `index` reaches, from all those of columns with `rows` cores each. Its
+/// own column starts with core `first`.
+#[inline(always)]
+fn lend(
+    all: &mut [DataMemory],
+    index: usize,
+    first: usize,
+    rows: usize,
+    open: [bool; 4],
+) -> Memories<'_> {
     let (before, from_own) = all.split_at_mut(index);
-    let (earlier_columns, below) = before.split_at_mut(index - index % rows);
+    let (earlier_columns, below) = before.split_at_mut(first);
     let (own, above) = from_own.split_at_mut(1);
     let west = index.checked_sub(rows).and_then(|west| earlier_columns.get_mut(west));
     [

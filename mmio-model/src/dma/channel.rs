@@ -252,7 +252,7 @@ impl Array {
         Ok(true)
     }
 
-    #[inline]
+    #[inline(always)]
     fn take_grant(&mut self, index: usize) {
         let channel = &mut self.channels[index];
         channel.phase = Phase::Granted;

@@ -22,30 +22,40 @@ impl DmaChannel {
         first | second << 1
     }
 
-    /// The number of each event that it has for `event`.
+    /// The number that `event` has in each of its tile's sets, if the channel raises that set.
     #[inline(always)]
-    fn events(&self, event: DmaEvent) -> impl Iterator<Item = u8> + use<> {
-        let Self { kind, id, event_sets, .. } = *self;
-        let sets = [0, 1].into_iter().filter(move |set| event_sets >> set & 1 != 0);
-        sets.map(move |set| kind.dma_event(event, id.direction, set))
+    fn events(&self, event: DmaEvent) -> [Option<u8>; 2] {
+        let number = |set| self.kind.dma_event(event, self.id.direction, set);
+        [
+            (self.event_sets & 1 != 0).then(|| number(0)),
+            (self.event_sets & 2 != 0).then(|| number(1)),
+        ]
     }
 }
 
 impl Array {
-    #[inline]
+    #[inline(always)]
     pub(super) fn raise_channel_event(&mut self, index: usize, event: DmaEvent) {
         let unit = self.channels[index].unit;
-        self.channels[index].events(event).for_each(|event| self.raise(unit, event));
+        for event in self.channels[index].events(event).into_iter().flatten() {
+            self.raise(unit, event);
+        }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn hold_channel_event(&mut self, index: usize, event: DmaEvent, on: bool) {
         let unit = self.channels[index].unit;
-        self.channels[index].events(event).for_each(|event| self.hold(unit, event, on));
+        for event in self.channels[index].events(event).into_iter().flatten() {
+            self.hold(unit, event, on);
+        }
     }
 
     pub(crate) fn is_channel_event_heard(&self, index: usize, event: DmaEvent) -> bool {
         let channel = &self.channels[index];
-        channel.events(event).any(|event| self.units[channel.unit].hears(event))
+        channel
+            .events(event)
+            .into_iter()
+            .flatten()
+            .any(|event| self.units[channel.unit].hears(event))
     }
 }

@@ -104,7 +104,7 @@ impl<L: Level> Fast<L> {
 
     /// Runs the rest of the block as threaded code, as far as `limit` allows.
     #[inline(always)]
-    fn finish_block(
+    fn finish_block<const OBSERVED: bool>(
         &mut self,
         state: &mut State,
         memories: &mut Memories,
@@ -113,7 +113,7 @@ impl<L: Level> Fast<L> {
         let Node { ref block, bundles, .. } = *self.map.node(self.node);
         let thread = &block.thread;
         // With no memory lent, every access interrupts the thread and is checked against the limit.
-        let careful = self.clock + u64::from(bundles) > limit || state.activity.is_some();
+        let careful = self.clock + u64::from(bundles) > limit || OBSERVED;
         loop {
             let next = match self.progress {
                 Progress::Unstarted => 0,
@@ -128,7 +128,11 @@ impl<L: Level> Fast<L> {
                         return Err(Stop::Limit);
                     }
                     let (slots, file) = (&op.slots, &mut *state.registers);
-                    let record = state.activity.as_mut().map(|it| (it, &block.steps[step], due));
+                    let record = state
+                        .activity
+                        .as_mut()
+                        .filter(|_| OBSERVED)
+                        .map(|it| (it, &block.steps[step], due));
                     Negotiation::run(memories, &mut state.grant, record, |outside| {
                         match op.operation {
                             Operation::Exchange(it) => {
@@ -162,10 +166,15 @@ impl<L: Level> Fast<L> {
             _ => Stop::Limit,
         }
     }
-}
 
-impl<L: Level> Pipeline for Fast<L> {
-    fn run(&mut self, state: &mut State, memories: &mut Memories, limit: u64) -> Stop {
+    /// [`Pipeline::run`], compiled apart for observed cores so that the others pay nothing for them.
+    #[inline(never)]
+    fn run_as<const OBSERVED: bool>(
+        &mut self,
+        state: &mut State,
+        memories: &mut Memories,
+        limit: u64,
+    ) -> Stop {
         let began = state.bundles;
         if began >= limit {
             return Stop::Limit;
@@ -183,7 +192,7 @@ impl<L: Level> Pipeline for Fast<L> {
                 let Node { block, heat, bundles, lag, pc, .. } =
                     &mut self.map.nodes[usize::from(self.node)];
                 if let Some(spare) = limit.checked_sub(self.clock + u64::from(*bundles)) {
-                    if state.activity.is_none() {
+                    if !OBSERVED {
                         // A core that may be spinning must come back here after each pass.
                         let spare = if watching { 0 } else { spare };
                         let repeats;
@@ -202,7 +211,7 @@ impl<L: Level> Pipeline for Fast<L> {
                 }
             }
             if self.progress != Progress::Finished
-                && let Err(stop) = self.finish_block(state, memories, limit)
+                && let Err(stop) = self.finish_block::<OBSERVED>(state, memories, limit)
             {
                 break stop;
             }
@@ -210,7 +219,8 @@ impl<L: Level> Pipeline for Fast<L> {
             if node.faults {
                 break self.fault(state, limit);
             }
-            if node.stepping
+            if OBSERVED
+                && node.stepping
                 && node.bundles > 0
                 && let Some(activity) = &mut state.activity
             {
@@ -225,6 +235,15 @@ impl<L: Level> Pipeline for Fast<L> {
                 self.map.next(self.node, state.registers.scalar(node.decider), &state.program);
         };
         if spinning && stop == Stop::Limit { Stop::Spinning } else { stop }
+    }
+}
+
+impl<L: Level> Pipeline for Fast<L> {
+    fn run(&mut self, state: &mut State, memories: &mut Memories, limit: u64) -> Stop {
+        match state.activity {
+            None => self.run_as::<false>(state, memories, limit),
+            Some(_) => self.run_as::<true>(state, memories, limit),
+        }
     }
 
     fn program_changed(&mut self) {
