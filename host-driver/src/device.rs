@@ -130,10 +130,10 @@ fn open_node(path: &Path, options: &DeviceOptions) -> Result<Arc<dyn Backend>> {
     if let Some(&(_, what)) = needs_model.iter().find(|(is_asked, _)| *is_asked) {
         return Err(Error::Unsupported { what });
     }
-    #[cfg(target_os = "linux")]
+    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
     let backend = crate::kernel::Amdxdna::open(path).map(|it| Arc::new(it) as Arc<dyn Backend>);
-    #[cfg(not(target_os = "linux"))]
-    let backend = Err("only Linux has the amdxdna driver");
+    #[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
+    let backend = Err("only Linux on x86-64 has the amdxdna driver");
     backend.map_err(|why| Error::DeviceUnavailable { path: path.into(), reason: why.to_string() })
 }
 

@@ -2,6 +2,7 @@
 
 mod dispatcher;
 mod hwctx;
+mod mapping;
 mod node;
 mod objects;
 mod packet;

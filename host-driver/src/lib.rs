@@ -47,7 +47,7 @@ mod error;
 pub mod faults;
 mod fence;
 mod footprint;
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod kernel;
 mod memory;
 mod options;

@@ -105,7 +105,6 @@ impl KernelContext {
     }
 
     fn send(&self, packet: &Packet, envelope: &mut Envelope, objects: &Objects) -> Result<u64> {
-        objects.check_synced()?;
         let mut handles: Vec<_> =
             packet.buffers.iter().map(|&(bo, _)| objects.handle(bo)).collect();
         // The kernel locks each object, and refuses to lock one twice.

@@ -1,18 +1,17 @@
-//! An open device node, and its memory. All of the crate's `unsafe` code is here.
+//! An open device node, and the calls that it takes.
 
 #![allow(unsafe_code)]
 
 use std::fs::File;
 use std::io::{self, ErrorKind};
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::path::Path;
-use std::ptr::{self, NonNull};
-use std::slice;
+use std::ptr;
 
 use bennu_uapi::Ioctl;
 use bennu_uapi::amdxdna::{
     AieStatus, ConfigHwctx, CreateBo, CreateHwctx, DestroyHwctx, ExecCmd, GetBoInfo, GetInfo,
-    QosInfo, SetState, SyncBo, hwctx_param, query, submit,
+    QosInfo, SetState, hwctx_param, query, submit,
 };
 use bennu_uapi::drm::{
     GemClose, SyncobjCreate, SyncobjDestroy, SyncobjTimelineSignal, SyncobjTimelineWait, Version,
@@ -27,7 +26,6 @@ impl Plain for CreateBo {}
 impl Plain for DestroyHwctx {}
 impl Plain for GemClose {}
 impl Plain for GetBoInfo {}
-impl Plain for SyncBo {}
 impl Plain for SyncobjCreate {}
 impl Plain for SyncobjDestroy {}
 
@@ -164,73 +162,10 @@ impl Node {
         }
         Ok(argument)
     }
-
-    /// Maps the first `len` bytes of the object at `offset`, at a multiple of `alignment`: 1, or whole pages.
-    pub fn map(&self, offset: u64, len: usize, alignment: usize) -> io::Result<Mapping> {
-        let reserved = len.max(1) + (alignment - 1);
-        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
-        // SAFETY: a new mapping at an address of the kernel's choice disturbs nothing.
-        let base = unsafe { libc::mmap(ptr::null_mut(), reserved, libc::PROT_NONE, flags, -1, 0) };
-        let base = mapped(base)?;
-        let skipped = base.addr().get().next_multiple_of(alignment) - base.addr().get();
-        let mapping = Mapping { base, reserved, skipped, len };
-        let (start, access) = (mapping.start().cast(), libc::PROT_READ | libc::PROT_WRITE);
-        let flags = libc::MAP_SHARED | libc::MAP_FIXED | libc::MAP_POPULATE;
-        let offset = offset.try_into().map_err(io::Error::other)?;
-        // SAFETY: it replaces only part of the reservation above.
-        mapped(unsafe {
-            libc::mmap(start, len.max(1), access, flags, self.0.as_raw_fd(), offset)
-        })?;
-        Ok(mapping)
-    }
 }
 
-fn mapped(address: *mut libc::c_void) -> io::Result<NonNull<u8>> {
-    NonNull::new(address.cast())
-        .filter(|_| address != libc::MAP_FAILED)
-        .ok_or_else(io::Error::last_os_error)
-}
-
-/// A buffer object's bytes, in the process. Whoever holds it must not look while a command uses the object.
-pub(super) struct Mapping {
-    base: NonNull<u8>,
-    reserved: usize,
-    skipped: usize,
-    len: usize,
-}
-
-// SAFETY: it owns its pages, as a `Box` would.
-unsafe impl Send for Mapping {}
-// SAFETY: a shared reference only reads.
-unsafe impl Sync for Mapping {}
-
-impl Mapping {
-    pub fn address(&self) -> u64 {
-        self.start() as u64
-    }
-
-    fn start(&self) -> *mut u8 {
-        self.base.as_ptr().wrapping_add(self.skipped)
-    }
-}
-
-impl AsRef<[u8]> for Mapping {
-    fn as_ref(&self) -> &[u8] {
-        // SAFETY: the bytes are mapped for as long as `self` lives, and in the process only here.
-        unsafe { slice::from_raw_parts(self.start(), self.len) }
-    }
-}
-
-impl AsMut<[u8]> for Mapping {
-    fn as_mut(&mut self) -> &mut [u8] {
-        // SAFETY: as in `as_ref`, and `self` is borrowed uniquely.
-        unsafe { slice::from_raw_parts_mut(self.start(), self.len) }
-    }
-}
-
-impl Drop for Mapping {
-    fn drop(&mut self) {
-        // SAFETY: the reservation is ours, and no reference into it is left.
-        unsafe { libc::munmap(self.base.as_ptr().cast(), self.reserved) };
+impl AsFd for Node {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
     }
 }

@@ -2,14 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::os::fd::AsFd;
+use std::sync::{Arc, Mutex};
 
 use bennu_uapi::Ioctl;
-use bennu_uapi::amdxdna::{CreateBo, GetBoInfo, HEAP_BYTES, SyncBo, bo_type, invalid, sync};
+use bennu_uapi::amdxdna::{CreateBo, GetBoInfo, HEAP_BYTES, bo_type, invalid};
 use bennu_uapi::drm::GemClose;
 
 use super::failed;
-use super::node::{Mapping, Node};
+use super::mapping::{Mapping, flush};
+use super::node::Node;
 use crate::backend::{BoHandle, BoKind};
 use crate::memory::Memory;
 use crate::{Error, Result, lock};
@@ -18,7 +20,6 @@ use crate::{Error, Result, lock};
 pub(super) struct Gem {
     node: Arc<Node>,
     pub handle: u32,
-    bytes: usize,
 }
 
 impl Gem {
@@ -26,7 +27,7 @@ impl Gem {
     pub fn mapped(node: &Arc<Node>, kind: u32, bytes: usize) -> io::Result<(Self, Mapping, u64)> {
         let (gem, info) = Self::new(node, kind, bytes)?;
         let alignment = if kind == bo_type::DEV_HEAP { bytes } else { 1 };
-        let mapping = node.map(info.map_offset, bytes, alignment)?;
+        let mapping = Mapping::new(node.as_fd(), info.map_offset, bytes, alignment)?;
         // With a PASID the device shares the process's addresses.
         let address =
             if info.xdna_addr == invalid::ADDR { mapping.address() } else { info.xdna_addr };
@@ -36,16 +37,8 @@ impl Gem {
     fn new(node: &Arc<Node>, kind: u32, bytes: usize) -> io::Result<(Self, GetBoInfo)> {
         let size = bytes.max(1) as u64;
         let handle = node.call(CreateBo { size, r#type: kind, ..CreateBo::default() })?.handle;
-        let gem = Self { node: node.clone(), handle, bytes };
+        let gem = Self { node: node.clone(), handle };
         Ok((gem, node.call(GetBoInfo { handle, ..GetBoInfo::default() })?))
-    }
-
-    /// Writes back and drops the processor's cached copies, which the device does not see. That serves both
-    /// directions; the kernel keeps the other one for debug buffers.
-    fn flush(&self) -> Result<()> {
-        let (handle, size) = (self.handle, self.bytes.max(1) as u64);
-        let request = SyncBo { handle, direction: sync::TO_DEVICE, offset: 0, size };
-        self.node.call(request).map(drop).map_err(failed(SyncBo::NAME))
     }
 }
 
@@ -76,8 +69,6 @@ pub(super) struct Objects {
     heap: Mutex<Option<Heap>>,
     /// Each is locked by itself, so that copying one holds up no other.
     objects: Mutex<BTreeMap<Key, Arc<Mutex<Object>>>>,
-    /// Why a sync to the device failed. From then on the device might read stale bytes.
-    unsynced: OnceLock<Error>,
 }
 
 /// The heap's addresses are apart from the host's.
@@ -89,12 +80,7 @@ fn key(bo: BoHandle) -> Key {
 
 impl Objects {
     pub fn new(node: &Arc<Node>) -> Self {
-        Self {
-            node: node.clone(),
-            heap: Mutex::default(),
-            objects: Mutex::default(),
-            unsynced: OnceLock::new(),
-        }
+        Self { node: node.clone(), heap: Mutex::default(), objects: Mutex::default() }
     }
 
     pub fn ensure_heap(&self) -> Result<()> {
@@ -137,28 +123,22 @@ impl Objects {
         let object = self.get(bo);
         let object = &mut *lock(&object);
         if let Some(mapping) = &mut object.mapping {
-            mapping.as_mut().copy_from_slice(&memory);
+            fill(mapping.as_mut(), &memory);
             object.foreign = Some(memory).filter(|memory| matches!(memory, Memory::Foreign(_)));
         } else if bo.kind == BoKind::Shared {
+            flush(&memory);
             object.mapping = memory.into_owner();
         } else if let Some(heap) = &mut *lock(&self.heap) {
             let offset = (bo.address - heap.address) as usize;
-            heap.mapping.as_mut()[offset..][..memory.len()].copy_from_slice(&memory);
+            fill(&mut heap.mapping.as_mut()[offset..][..memory.len()], &memory);
         }
-        if let Err(error) = object.gem.flush() {
-            self.unsynced.get_or_init(|| error);
-        }
-    }
-
-    pub fn check_synced(&self) -> Result<()> {
-        self.unsynced.get().cloned().map_or(Ok(()), Err)
     }
 
     pub fn sync_from_device(&self, bo: BoHandle) -> Result<Memory> {
         let object = self.get(bo);
         let object = &mut *lock(&object);
-        object.gem.flush()?;
         let mapping = object.mapping.take().ok_or(Error::BufferLost)?;
+        flush(mapping.as_ref());
         let Some(mut foreign) = object.foreign.take() else {
             return Ok(Memory::Foreign(Box::new(mapping)));
         };
@@ -180,6 +160,11 @@ impl Objects {
     fn get(&self, bo: BoHandle) -> Arc<Mutex<Object>> {
         lock(&self.objects)[&key(bo)].clone()
     }
+}
+
+fn fill(device_memory: &mut [u8], contents: &[u8]) {
+    device_memory.copy_from_slice(contents);
+    flush(device_memory);
 }
 
 /// The kernel does not say how much is left.

@@ -8,7 +8,8 @@ use bennu_uapi::ert::{Chain, Header, StartNpu, opcode, state};
 use zerocopy::{FromBytes, IntoBytes};
 
 use super::failed;
-use super::node::{Mapping, Node};
+use super::mapping::Mapping;
+use super::node::Node;
 use super::objects::Gem;
 use crate::backend::Run;
 use crate::{Diagnosis, Error, Result, Statistics};

@@ -57,7 +57,7 @@ fn a_device_that_cannot_be_used_is_named_with_the_reason() {
         folder.fails(&format!("{line} --device ./accel9"), 2, &["cannot use ./accel9"]);
         folder.fails(&format!("{line} --device gpu"), 2, &["\"gpu\"", "accel0"]);
     }
-    #[cfg(target_os = "linux")]
+    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
     folder.fails("demo --device ./in.bin", 2, &["not a node of the amdxdna driver"]);
     folder.fails("run app.xclbin code --log --device ./accel9", 2, &["log needs the model"]);
 }
