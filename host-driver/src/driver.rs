@@ -12,6 +12,7 @@ mod management;
 mod platform;
 mod power;
 mod ranges;
+pub mod raw;
 mod recovery;
 mod residency;
 mod solver;

@@ -65,6 +65,8 @@ pub use command::{Command, CommandBuilder, Opcode};
 pub use context::{Context, Kernel};
 pub use control::ControlCode;
 pub use device::Device;
+#[doc(hidden)]
+pub use driver::raw;
 pub use error::{Diagnosis, Error, Result};
 pub use fence::{Fence, Statistics};
 pub use footprint::BufferUse;

@@ -1,8 +1,10 @@
 //! `cargo xtask clients`: programs that others wrote, run against Bennu.
 
 mod application;
+mod c;
 mod debian;
 mod guest;
+mod install;
 mod xrt;
 
 use std::fs;
@@ -31,6 +33,10 @@ enum Part {
     Headers,
     /// Linux's amdxdna module in QEMU, above `bennu serve`
     Guest,
+    /// The C example, built with pkg-config's flags
+    C,
+    /// Installations by cargo, a dependent crate, and rustdoc
+    Install,
 }
 
 /// What every part starts from.
@@ -54,6 +60,8 @@ pub fn execute(Arguments { parts }: Arguments) -> Result<()> {
             }
             Part::Headers => guest::check_headers(&bench),
             Part::Guest => guest::check(&bench),
+            Part::C => c::check(&bench),
+            Part::Install => install::check(&bench),
         };
         result.with_context(|| format!("the part {part:?} failed"))?;
         println!("{part:?} passed in {:.0?}", start.elapsed());
@@ -63,15 +71,10 @@ pub fn execute(Arguments { parts }: Arguments) -> Result<()> {
 
 impl Bench {
     fn prepare() -> Result<Self> {
-        let folder = shell::target().join("clients");
-        if folder.exists() {
-            fs::remove_dir_all(&folder)?;
-        }
-        fs::create_dir_all(&folder)?;
-
-        let packages = ["--package=bennu-cli", "--package=bennu-tests"];
-        let binaries = ["--bin=bennu", "--bin=applications"];
-        shell::cargo().arg("build").args(packages).args(binaries).run()?;
+        let folder = shell::fresh(shell::target().join("clients"))?;
+        // With the whole workspace and an example, the features are those of the tests, whose build is then shared.
+        let targets = ["--lib", "--bin=bennu", "--bin=applications", "--example=library"];
+        shell::cargo().args(["build", "--workspace"]).args(targets).run()?;
         let (built, bennu) = (shell::target().join("debug"), folder.join("bennu"));
         fs::copy(built.join("bennu"), &bennu)?;
         let applications = Application::write_all(&built.join("applications"), &folder)?;

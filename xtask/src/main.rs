@@ -3,6 +3,7 @@
 //! This is only a launcher, so that it builds in a moment. Tasks that run the model are binaries
 //! of the `tests` crate, which it builds optimised.
 
+mod capi;
 mod clients;
 mod firmware;
 mod shell;
@@ -31,6 +32,8 @@ enum Task {
     Stress(Arguments),
     /// Link the firmware for a bare RV32 microcontroller, into target/firmware/npu.sbin
     Firmware(firmware::Arguments),
+    /// Build the C libraries, and install them with their header and pkg-config file
+    Capi(capi::Arguments),
     /// Run programs that others wrote against Bennu: XRT, Linux's driver, C and cargo
     Clients(clients::Arguments),
 }
@@ -63,6 +66,7 @@ fn main() -> ExitCode {
         Task::Silicon(rest) => optimised("silicon", rest),
         Task::Bench(rest) => optimised("bench", rest),
         Task::Firmware(arguments) => firmware::execute(arguments).map(|()| ExitCode::SUCCESS),
+        Task::Capi(arguments) => capi::execute(arguments).map(|()| ExitCode::SUCCESS),
         Task::Clients(arguments) => clients::execute(arguments).map(|()| ExitCode::SUCCESS),
     };
     result.unwrap_or_else(|error| {

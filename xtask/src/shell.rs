@@ -1,8 +1,8 @@
 //! Running other programs, and the folders that tasks use.
 
-use std::env;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 
@@ -21,6 +21,15 @@ pub fn cache() -> Result<PathBuf> {
     let usual = || env::home_dir().map(|home| home.join(".cache"));
     let all = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(usual);
     Ok(all.context("there is no home folder for the cache")?.join("bennu"))
+}
+
+/// Makes `folder` anew.
+pub fn fresh(folder: PathBuf) -> Result<PathBuf> {
+    if folder.exists() {
+        fs::remove_dir_all(&folder)?;
+    }
+    fs::create_dir_all(&folder)?;
+    Ok(folder)
 }
 
 /// The cargo that started us.

@@ -6,6 +6,7 @@ mod demo;
 mod device;
 mod disasm;
 mod examine;
+mod exec;
 mod files;
 mod inspect;
 mod picture;
@@ -34,6 +35,7 @@ struct CommandLine {
 #[derive(Subcommand)]
 enum Command {
     Run(run::Arguments),
+    Exec(exec::Arguments),
     Inspect(inspect::Arguments),
     Asm(asm::Arguments),
     Disasm(disasm::Arguments),
@@ -47,6 +49,7 @@ enum Command {
 fn main() -> ExitCode {
     let result = match CommandLine::parse().command {
         Command::Run(arguments) => run::execute(arguments),
+        Command::Exec(arguments) => exec::execute(arguments),
         Command::Inspect(arguments) => inspect::execute(arguments),
         Command::Asm(arguments) => asm::execute(arguments),
         Command::Disasm(arguments) => disasm::execute(arguments),

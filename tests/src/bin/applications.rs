@@ -6,10 +6,14 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use bennu_regs::{Channel, Descriptor, Task, TileCoord, TileKind};
 use bennu_tests::corpus::{Repository, Riallto, SourceError, cases};
-use bennu_tests::fixtures::{self, Fixture};
+use bennu_tests::fixtures::{self, BYTES, Fixture, HOST};
 use bennu_toolchain::samples::{self, Application, Element, Gemm, Neon};
+use bennu_toolchain::{Endpoint, Script};
+use bennu_xclbin::ControlFile;
 use clap::Parser;
+use zerocopy::IntoBytes;
 
 const IRON: Repository = Repository {
     name: "tibrezus/xdna-npu-toolkit",
@@ -19,7 +23,7 @@ const IRON: Repository = Repository {
 /// Write the applications of `cargo xtask clients`.
 #[derive(Parser)]
 struct Options {
-    /// Where to put the folders `sound` and `broken`
+    /// Where to put the folders `sound`, `broken` and `unfinished`
     folder: PathBuf,
 }
 
@@ -50,6 +54,7 @@ fn main() -> Result<()> {
             }
         }
     }
+    write_unfinished(&folder.join("unfinished"))?;
     let broken =
         [("deadlock", Fixture::deadlock()), ("spin", Fixture::spin()), ("fault", Fixture::fault())];
     (broken.iter()).try_for_each(|(name, it)| fixture(it).write(&folder.join("broken").join(name)))
@@ -59,6 +64,32 @@ fn fixture(fixture: &Fixture) -> Files {
     let bytes = fixtures::pattern(1);
     let (xclbin, code) = (fixture.xclbin(), fixture.transaction());
     Files { xclbin, code, inputs: vec![bytes.clone()], expected: bytes }
+}
+
+/// A copy, beside which a transfer that nobody waits for gets half of the bytes that it has room for.
+fn write_unfinished(folder: &Path) -> Result<()> {
+    const WORDS: u32 = BYTES as u32 / 4;
+    let (mut both, tile) = (Fixture::copy(1), TileCoord::new(0, 1));
+    both.overlay.route(Endpoint::dma(tile, 0), &[Endpoint::dma(HOST, 1)])?;
+    let setup = both.overlay.script();
+    setup.data(tile, 0, &[7; BYTES / 2])?;
+    setup.descriptor(
+        tile,
+        0,
+        &Descriptor::new(TileKind::Memory.own_memory_base().into(), WORDS / 2),
+    )?;
+
+    let (script, first) = (&mut both.script, Task { descriptor: 0, repeats: 0, token: false });
+    *script = Script::new(1)?;
+    script.transfer(0, Channel::s2mm(1), 2, 2, &Descriptor::new(0, WORDS))?;
+    script.start(tile, Channel::mm2s(0), first)?;
+    script.transfer(0, Channel::mm2s(0), 0, 0, &Descriptor::new(0, WORDS))?;
+    script.transfer(0, Channel::s2mm(0), 1, 1, &Descriptor::new(0, WORDS))?;
+    script.wait(HOST, Channel::s2mm(0))?;
+
+    let (inputs, expected) = (vec![vec![0; BYTES]; 2], [[7; BYTES / 2], [0; BYTES / 2]].concat());
+    Files { inputs, expected, ..fixture(&both) }.write(folder)?;
+    Ok(fs::write(folder.join("2.bin"), [0; BYTES])?)
 }
 
 fn neon() -> Result<Files> {
@@ -103,7 +134,7 @@ impl Files {
     fn write(&self, folder: &Path) -> Result<()> {
         fs::create_dir_all(folder)?;
         fs::write(folder.join("app.xclbin"), &self.xclbin)?;
-        fs::write(folder.join("code.bin"), &self.code)?;
+        fs::write(folder.join("code.bin"), ControlFile::parse(&self.code)?.words.as_bytes())?;
         fs::write(folder.join("expected.bin"), &self.expected)?;
         // Every byte of the output starts wrong, so none passes without being written.
         let output = self.expected.iter().map(|byte| !byte).collect();

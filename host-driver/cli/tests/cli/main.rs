@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod device;
+mod exec;
 mod firmware;
 mod inspect;
 mod run;
