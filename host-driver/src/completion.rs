@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex, OnceLock};
 use std::task::Waker;
 
+use crate::diagnosis::Finding;
 use crate::{Result, Statistics, lock};
 
 /// The end of a command, or a timeline's reaching of a value.
@@ -10,6 +11,7 @@ use crate::{Result, Statistics, lock};
 pub(crate) struct Completion {
     outcome: OnceLock<Result<Statistics>>,
     progress: Mutex<Statistics>,
+    findings: OnceLock<Vec<Finding>>,
     wakers: Mutex<Vec<Waker>>,
 }
 
@@ -37,6 +39,14 @@ impl Completion {
 
     pub fn set_progress(&self, statistics: Statistics) {
         *lock(&self.progress) = statistics;
+    }
+
+    pub fn findings(&self) -> &[Finding] {
+        self.findings.get().map_or(&[], Vec::as_slice)
+    }
+
+    pub fn set_findings(&self, findings: Vec<Finding>) {
+        self.findings.get_or_init(|| findings);
     }
 
     /// Has `waker` woken at the end. Look at the outcome afterwards, in case that has come.

@@ -124,6 +124,7 @@ fn open_node(path: &Path, options: &DeviceOptions) -> Result<Arc<dyn Backend>> {
         (options.firmware.is_some(), "a firmware image"),
         (options.log == Some(true), "the firmware's log"),
         (options.exact == Some(true), "exact timing"),
+        (options.check == Some(true), "checking"),
         (options.jitter.is_some(), "jitter"),
         (options.clock_mhz.is_some(), "a choice of clock"),
     ];

@@ -11,6 +11,7 @@ use crate::Result;
 use crate::backend::Backend;
 use crate::completion::Completion;
 use crate::context::SharedContext;
+use crate::diagnosis::Finding;
 
 /// The end of one submission, or a [`Timeline`](crate::Timeline)'s reaching of a value.
 ///
@@ -43,6 +44,12 @@ impl Fence {
     /// What the command has done so far, for a progress display.
     pub fn progress(&self) -> Statistics {
         self.completion.progress()
+    }
+
+    /// The mistakes that [checking](crate::DeviceOptions::check) has found in the command, once that has ended, well
+    /// or badly. No finding makes a command fail.
+    pub fn findings(&self) -> &[Finding] {
+        self.completion.findings()
     }
 
     fn wait_until(&self, deadline: Option<Instant>) -> Option<Result<Statistics>> {

@@ -34,6 +34,10 @@ pub struct DeviceOptions {
     /// `BENNU_CLOCK`: the array's clock in MHz, from 10 to 10,000; by default 1,000. Host memory and the firmware keep
     /// their speed, so a quicker array waits more cycles for them.
     pub clock_mhz: Option<u32>,
+    /// `BENNU_CHECK`: `1` or `0`. Whether to look for mistakes that give wrong results and no error, which each fence
+    /// then [lists](crate::Fence::findings). If it is the variable that asks, each is also printed on standard error.
+    pub check: Option<bool>,
+    pub(crate) prints_findings: bool,
 }
 
 /// What executes the cores' programs.
@@ -137,6 +141,8 @@ impl DeviceOptions {
             log: setting(self.log, "BENNU_LOG", "1 or 0", switch)?,
             exact: setting(self.exact, "BENNU_EXACT", "1 or 0", switch)?,
             jitter: setting(self.jitter, "BENNU_JITTER", "a whole number", |it| it.parse().ok())?,
+            check: setting(self.check, "BENNU_CHECK", "1 or 0", switch)?,
+            prints_findings: self.prints_findings || self.check.is_none(),
             clock_mhz: self.checked_clock()?,
         })
     }

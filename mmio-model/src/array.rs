@@ -6,6 +6,7 @@ use bennu_core::{Engine, Executor, SimdLevel};
 use bennu_regs::{Channel, Geometry, Register, TileCoord};
 
 use crate::agenda::{Actor, Agenda, Role, Time};
+use crate::check::Checker;
 use crate::cores::{CoreUnit, Crew};
 use crate::dma::{Claims, DmaChannel, Pacing};
 use crate::events::EventUnit;
@@ -35,6 +36,8 @@ pub struct Options {
     pub exact: bool,
     /// The seed of random delays to DMA transfers, if there are to be any.
     pub jitter: Option<u64>,
+    /// Whether to look for mistakes, which each command's measurement then lists.
+    pub check: bool,
 }
 
 impl Default for Options {
@@ -45,6 +48,7 @@ impl Default for Options {
             threads: 1,
             exact: false,
             jitter: None,
+            check: false,
         }
     }
 }
@@ -146,6 +150,9 @@ impl Array {
             units,
         };
         (0..array.tiles.len()).for_each(|tile| array.power_on(tile));
+        if options.check {
+            array.attach(Checker::new(&array));
+        }
         array
     }
 

@@ -247,10 +247,10 @@ impl Management {
             PartitionRegister::Columns => bank.width = value as u8,
             PartitionRegister::Pasid => bank.pasid = value as u16,
             PartitionRegister::Tag => bank.tag = value,
-            PartitionRegister::Operation => bank.announced.operation = value,
+            PartitionRegister::Operation => self.begin_operation(index, value),
             PartitionRegister::CodeLow => bank.announced.address[0] = value,
             PartitionRegister::CodeHigh => bank.announced.address[1] = value,
-            PartitionRegister::CodeWords => self.begin_code(index, value),
+            PartitionRegister::CodeWords => self.begin_code(index, value, memory),
             PartitionRegister::Control => {
                 if let Some(action) = Control::decode(value) {
                     self.control(index, action);
@@ -296,6 +296,7 @@ impl Management {
         bank.fault = None;
         if action == Control::Release {
             *bank = Bank::default();
+            self.check(|checker, _| checker.release(index));
         }
     }
 

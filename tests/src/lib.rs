@@ -4,6 +4,7 @@ pub mod bench;
 pub mod conformance;
 pub mod corpus;
 pub mod fixtures;
+pub mod gallery;
 pub mod silicon;
 pub mod stress;
 

@@ -1,6 +1,7 @@
 //! The bennu command: run, inspect and assemble Ryzen AI applications.
 
 mod asm;
+mod check;
 mod control;
 mod demo;
 mod device;
@@ -70,7 +71,7 @@ fn exit_status(error: &anyhow::Error) -> u8 {
         Some(
             Fault(_) | Deadlock(_) | Timeout(_) | Abandoned { .. } | Reset { .. } | Device { .. },
         ) => DEVICE_FAILED,
-        _ if error.is::<demo::WrongResult>() => DEVICE_FAILED,
+        _ if error.is::<demo::WrongResult>() || error.is::<check::CheckFailed>() => DEVICE_FAILED,
         _ => BAD_INPUT,
     }
 }

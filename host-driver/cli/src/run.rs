@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use bennu::{Command, ContextOptions, Device, Error, Queue, Statistics, Xclbin};
+use bennu::{Command, ContextOptions, Device, Error, Fence, Queue, Statistics, Xclbin};
 use bennu_xclbin::MAX_XCLBIN_BYTES;
 use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
 
@@ -18,6 +18,7 @@ use self::buffers::Buffers;
 use self::outputs::Outputs;
 use self::spec::BufferSpec;
 use self::timing::Timing;
+use crate::check::Check;
 use crate::control::Control;
 use crate::{device, files};
 
@@ -37,8 +38,9 @@ Examples:
   bennu run final.xclbin insts.txt in=a.bin in=b.bin out=c.bin
   bennu run filter.xclbin filter.seq in=photo.jpg out=result.png --stats stats.json
 
-No file is written unless the run succeeds.
-Exit status: 0 on success, 2 for bad input, 3 when the device faults, deadlocks or times out.";
+No file is written unless the run succeeds, except for statistics that have findings.
+Exit status: 0 on success, 2 for bad input, 3 when the device faults, deadlocks or times out,
+or --check finds an error.";
 
 /// Run an application and save its results
 #[derive(clap::Args)]
@@ -71,6 +73,8 @@ pub struct Arguments {
     #[arg(long)]
     log: bool,
     #[command(flatten)]
+    check: Check,
+    #[command(flatten)]
     device: device::Choice,
     #[command(flatten)]
     timing: Timing,
@@ -83,6 +87,8 @@ pub fn execute(arguments: Arguments) -> Result<()> {
     let mut options = arguments.device.options();
     options.firmware.clone_from(&arguments.firmware);
     options.log = arguments.log.then_some(true);
+    let mut check = arguments.check.clone();
+    check.apply(&mut options);
     arguments.timing.apply(&mut options);
     let device = Device::open_with(&options)?;
     ensure!(
@@ -105,8 +111,17 @@ pub fn execute(arguments: Arguments) -> Result<()> {
     let repeat = arguments.repeat.get();
     // A bar would be drawn over the log's lines.
     let bar = if arguments.log { ProgressBar::hidden() } else { progress_bar(repeat)? };
-    let statistics = submit(&context.queue(), &command, repeat, bar)?;
-    outputs.write(&statistics_json(statistics, repeat, device.info().modelled_mhz))
+    let mut statistics = Statistics::default();
+    let outcome = submit(&context.queue(), &command, repeat, bar, |fence| {
+        statistics += fence.progress();
+        check.gather(fence);
+    });
+    let json = statistics_json(statistics, repeat, device.info().modelled_mhz, &check);
+    match outcome.and(check.conclude()) {
+        Ok(()) => outputs.write(&json),
+        Err(error) if check.has_findings() => outputs.write_statistics(&json).and(Err(error)),
+        Err(error) => Err(error),
+    }
 }
 
 /// Says which word of the command line a buffer's number stands for.
@@ -119,8 +134,15 @@ fn name_buffer(error: Error, specs: &[BufferSpec]) -> anyhow::Error {
     }
 }
 
-fn submit(queue: &Queue, command: &Command, repeat: u64, bar: ProgressBar) -> Result<Statistics> {
-    let mut total = Statistics::default();
+/// Tells `ended` of each submission, whether or not it succeeds.
+fn submit(
+    queue: &Queue,
+    command: &Command,
+    repeat: u64,
+    bar: ProgressBar,
+    mut ended: impl FnMut(&Fence),
+) -> Result<()> {
+    let mut cycles_before = 0;
     let mut next_update = PROGRESS_DELAY;
     for done in 0..repeat {
         let fence = queue.submit(command)?;
@@ -128,7 +150,7 @@ fn submit(queue: &Queue, command: &Command, repeat: u64, bar: ProgressBar) -> Re
             let outcome = fence.wait_timeout(PROGRESS_INTERVAL);
             if bar.elapsed() >= next_update {
                 next_update = bar.elapsed() + PROGRESS_INTERVAL;
-                let cycles = HumanCount(total.cycles + fence.progress().cycles);
+                let cycles = HumanCount(cycles_before + fence.progress().cycles);
                 bar.set_message(format!("{cycles} cycles"));
                 bar.set_position(done);
             }
@@ -136,12 +158,14 @@ fn submit(queue: &Queue, command: &Command, repeat: u64, bar: ProgressBar) -> Re
                 break outcome;
             }
         };
-        total += match repeat {
+        ended(&fence);
+        let statistics = match repeat {
             1 => outcome?,
             _ => outcome.with_context(|| format!("submission {} of {repeat}", done + 1))?,
         };
+        cycles_before += statistics.cycles;
     }
-    Ok(total)
+    Ok(())
 }
 
 /// A bar on standard error, if that is a terminal. Nobody knows beforehand how long one submission takes.
@@ -154,7 +178,12 @@ fn progress_bar(repeat: u64) -> Result<ProgressBar> {
     Ok(bar.with_style(ProgressStyle::with_template(template)?))
 }
 
-fn statistics_json(statistics: Statistics, submissions: u64, mhz: Option<u32>) -> String {
+fn statistics_json(
+    statistics: Statistics,
+    submissions: u64,
+    mhz: Option<u32>,
+    check: &Check,
+) -> String {
     let json = serde_json::json!({
         "version": 1,
         "submissions": submissions,
@@ -162,6 +191,7 @@ fn statistics_json(statistics: Statistics, submissions: u64, mhz: Option<u32>) -
         "microseconds": mhz.map(|mhz| statistics.cycles as f64 / f64::from(mhz)),
         "load_cycles": statistics.load_cycles,
         "bundles": statistics.bundles,
+        "findings": check.to_json(),
     });
     format!("{json:#}\n")
 }

@@ -1,6 +1,7 @@
 //! A context as the firmware has it: a channel, and the commands that have been sent through it.
 
 use std::collections::VecDeque;
+use std::io::{Write, stderr};
 use std::ops::Range;
 
 use bennu_abi::command::{MAX_CHAIN_BYTES, NpuSlot, SlotKind};
@@ -152,7 +153,7 @@ impl Connection {
         let (id, job) = self.sent.pop_front()?;
         self.answered += 1;
         // The firmware's status decides whether a command failed; the report beside it says why.
-        let outcome = self.take_report(link, id).map(|report| outcome_of(&job, report));
+        let outcome = self.take_report(link, id).map(|report| outcome_of(link, &job, report));
         let outcome = match outcome.unwrap_or(Ok(Statistics::default())) {
             Ok(_) if status != Status::SUCCESS => {
                 Err(Error::device(format_args!("a command ended with {status}")))
@@ -190,7 +191,7 @@ impl Connection {
         while let Some(report) = self.sent.front().and_then(|&(id, _)| self.take_report(link, id))
             && let Some((_, job)) = self.sent.pop_front()
         {
-            let outcome = outcome_of(&job, report);
+            let outcome = outcome_of(link, &job, report);
             ended.push((job, outcome));
         }
         if self.is_running(link) {
@@ -221,9 +222,21 @@ fn slot_of(run: &Run) -> NpuSlot {
 }
 
 /// How the job ended. Its fence is told what it did, whether or not it failed.
-fn outcome_of(job: &Job, report: Report) -> Result<Statistics> {
-    let Report { cycles, load_cycles, bundles, diagnosis, .. } = report;
+fn outcome_of(link: &mut Link, job: &Job, report: Report) -> Result<Statistics> {
+    let Report { cycles, load_cycles, bundles, diagnosis, checked, .. } = report;
     let statistics = Statistics { cycles, load_cycles, bundles };
     job.completion.set_progress(statistics);
+    if let Some(checked) = checked {
+        let findings =
+            checked.findings(&Vec::from_iter(job.packet.buffers.iter().map(|it| it.1.clone())));
+        if let Some(printed) = &mut link.printed_findings {
+            // A reader that has gone away is no reason to stop the device.
+            findings
+                .iter()
+                .filter(|it| it.add_to(printed))
+                .for_each(|it| drop(writeln!(stderr(), "{it}")));
+        }
+        job.completion.set_findings(findings);
+    }
     diagnosis.map_or(Ok(statistics), |diagnosis| Err(Error::diagnosed(&diagnosis)))
 }

@@ -53,6 +53,7 @@ impl Hardware {
             Some(mhz) => Board::with_clock(board_options(options), u64::from(mhz) * HZ_A_MHZ),
             None => Board::new(board_options(options)),
         });
+        link.printed_findings = options.prints_findings.then(Vec::new);
         if options.log == Some(true) {
             // A reader that has gone away is no reason to stop the device.
             link.board.log_to(|line| drop(writeln!(std::io::stderr(), "{line}")));
@@ -245,5 +246,6 @@ fn board_options(options: &DeviceOptions) -> bennu_board::Options {
     }
     board.threads = options.threads.map_or(board.threads, usize::from);
     (board.exact, board.jitter) = (options.exact == Some(true), options.jitter);
+    board.check = options.check == Some(true);
     board
 }

@@ -7,6 +7,7 @@ use bennu_abi::message::{MAX_BODY_WORDS, Opcode, Request, Status};
 use bennu_board::{Activity, Board};
 use zerocopy::{FromBytes, IntoBytes};
 
+use crate::diagnosis::Finding;
 use crate::{Error, Result};
 
 /// The model time that one look at a register or a ring allows the device.
@@ -25,6 +26,8 @@ pub(super) struct Link {
     pub interrupts_to_lose: u32,
     /// Why the device is no longer usable.
     pub failure: Option<Error>,
+    /// The findings that have gone to standard error, if they are to go there.
+    pub printed_findings: Option<Vec<Finding>>,
 }
 
 /// One pair of rings.
@@ -92,6 +95,7 @@ impl Link {
             #[cfg(feature = "fault-injection")]
             interrupts_to_lose: 0,
             failure: None,
+            printed_findings: None,
         }
     }
 

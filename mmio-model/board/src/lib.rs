@@ -27,7 +27,7 @@ use bennu_model::management::Measurement;
 pub use bennu_model::management::Usage as Progress;
 use bennu_model::pci::Function;
 pub use bennu_model::pci::{AddressMap, Overlap};
-pub use bennu_model::{Executor, Options, SimdLevel, account};
+pub use bennu_model::{Checked, Executor, Options, SimdLevel, account};
 use bennu_regs::Geometry;
 
 use self::controller::Controller;
@@ -64,6 +64,8 @@ pub struct Report {
     pub bundles: u64,
     /// Why it failed, if it did.
     pub diagnosis: Option<Diagnosis>,
+    /// What checking has found, if the board [checks](Options::check).
+    pub checked: Option<Box<Checked>>,
 }
 
 /// A Phoenix NPU.
@@ -258,7 +260,7 @@ impl Board {
         let Some(measurement) = self.function.management_mut().take_measurement(context) else {
             return;
         };
-        let Measurement { tag: message_id, usage, snapshot } = measurement;
+        let Measurement { tag: message_id, usage, snapshot, checked } = measurement;
         let Progress { cycles, load_cycles, bundles } = usage;
         let diagnosis = failure.zip(snapshot).map(|(failure, at)| Diagnosis::new(failure, *at));
         // A spin that is cut short stands for one that ran out its budget.
@@ -267,7 +269,7 @@ impl Board {
         if reports.len() == MAX_OUTSTANDING {
             reports.pop_front();
         }
-        reports.push_back(Report { message_id, cycles, load_cycles, bundles, diagnosis });
+        reports.push_back(Report { message_id, cycles, load_cycles, bundles, diagnosis, checked });
     }
 }
 

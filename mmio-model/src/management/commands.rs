@@ -3,6 +3,8 @@
 use bennu_regs::management::Mark;
 
 use super::{Management, Measurement, Snapshot, reading};
+use crate::Array;
+use crate::check::Checker;
 use crate::memory::WORD_BYTES;
 use crate::pci::AddressMap;
 
@@ -26,15 +28,41 @@ impl Announcement {
 
 impl Management {
     /// Starts one command of a message.
-    pub(super) fn begin_code(&mut self, index: usize, words: u32) {
+    pub(super) fn begin_code(&mut self, index: usize, words: u32, memory: &mut AddressMap) {
         let bank = &mut self.banks[index];
         bank.announced.words = words;
+        let (announced, pasid) = (bank.announced, bank.pasid);
         self.array.restart_tallies(bank.columns(&self.geometry));
+        self.check(|checker, array| {
+            checker.begin_code(array, index, announced.bytes(pasid, memory).unwrap_or_default());
+        });
+    }
+
+    pub(super) fn begin_operation(&mut self, index: usize, operation: u32) {
+        let bank = &mut self.banks[index];
+        bank.announced.operation = operation;
+        let in_overlay = bank.meter.is_loading();
+        self.check(|checker, array| checker.begin_operation(array, index, operation, in_overlay));
+    }
+
+    /// Lends the checker, if there is one.
+    #[inline]
+    pub(super) fn check<R>(&mut self, work: impl FnOnce(&mut Checker, &Array) -> R) -> Option<R> {
+        self.array.options.check.then(|| self.array.with_observer(work))?
     }
 
     pub(super) fn mark(&mut self, index: usize, mark: Mark, memory: &mut AddressMap) {
+        let columns = self.banks[index].columns(&self.geometry);
+        let checked = match mark {
+            Mark::Begin => {
+                self.check(|it, array| it.begin(array, index, columns.clone())).and(None)
+            }
+            Mark::Done | Mark::Failed => {
+                self.check(|it, array| it.end(array, index, mark == Mark::Done))
+            }
+            Mark::Loading | Mark::Loaded => None,
+        };
         let bank = &mut self.banks[index];
-        let columns = bank.columns(&self.geometry);
         let is_loading = bank.meter.is_loading();
         let Some(usage) = bank.meter.mark(mark, reading(&self.array, columns.clone())) else {
             return;
@@ -46,6 +74,7 @@ impl Management {
                 code.and_then(|it| self.array.explain(columns.clone(), it, announced.operation));
             Box::new(Snapshot::new(&mut self.array, columns, bank.fault.take(), deadlock))
         });
-        bank.measured = Some(Measurement { tag: bank.tag, usage, snapshot });
+        bank.measured =
+            Some(Measurement { tag: bank.tag, usage, snapshot, checked: checked.map(Box::new) });
     }
 }

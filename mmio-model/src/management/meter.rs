@@ -3,6 +3,7 @@
 use bennu_regs::management::Mark;
 
 use super::Snapshot;
+use crate::Checked;
 
 /// What a command has used.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -24,6 +25,8 @@ pub struct Measurement {
     pub usage: Usage,
     /// The state of the partition, if the command failed.
     pub snapshot: Option<Box<Snapshot>>,
+    /// What checking has found, if the array checks.
+    pub checked: Option<Box<Checked>>,
 }
 
 /// The array's clock, and a partition's count of bundles.

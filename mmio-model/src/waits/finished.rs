@@ -83,7 +83,7 @@ impl Inquiry<'_> {
             let releases = |(_, it)| view.lock_request(channel, &it, LockAction::Release);
             view.task_chain(channel).into_iter().filter_map(releases).any(|it| {
                 view.array.tiles[it.tile].locks.value(it.operand.lock) > 0
-                    && self.has_asked(core, LockAction::Acquire, it.lock())
+                    && self.view.has_asked(core, LockAction::Acquire, it.lock())
             })
         };
         let filler = view.channels().filter(|&it| !view.sends(it)).find(has_filled);

@@ -1,7 +1,7 @@
 //! Who could release a lock.
 
 use bennu_core::Window;
-use bennu_regs::{Descriptor, LockAction, LockOperand, LockRegister, Register};
+use bennu_regs::{Descriptor, LockAction, LockOperand};
 
 use super::inquiry::{Examined, Flaw, Inquiry, Member};
 use super::view::LockId;
@@ -21,7 +21,8 @@ impl Inquiry<'_> {
             LockAction::Acquire if value < 0 => format!("waits for {name} to reach {}", -value),
             LockAction::Acquire => format!("waits for {name} to equal {value}"),
         };
-        let predicate = format!("{wish}; it holds {holds} and was set to {}", self.initial(id));
+        let predicate =
+            format!("{wish}; it holds {holds} and was set to {}", self.view.initial(id));
         let awaits = Awaited::Lock { tile: self.view.tile(request.tile), lock, value, holds };
         let examined = Examined::waiting(self.party(member), awaits, predicate, Vec::new());
         if locks.is_frozen(lock) {
@@ -31,11 +32,6 @@ impl Inquiry<'_> {
         let helps = |other: LockRequest| other.change().signum() == if must_rise { 1 } else { -1 };
         Examined { next: self.changers(id, member, &helps), ..examined }
             .or_else(|| Flaw::NoReleaser(id))
-    }
-
-    /// The value that was last written to a lock's register.
-    pub(super) fn initial(&self, (tile, lock): LockId) -> u32 {
-        self.view.array.tiles[tile].registers.get(Register::Lock(LockRegister::Value(lock)))
     }
 
     /// Those, other than `waiter`, who make a request of `lock` that `helps`, or did until they
@@ -64,7 +60,7 @@ impl Inquiry<'_> {
             let requests = &self.rehearsal(*core).requests;
             !rehearsed(core) && requests.iter().any(|it| it.1.lock() == lock)
         };
-        let known = others().filter(|&it| self.has_asked(it, LockAction::Release, lock));
+        let known = others().filter(|&it| self.view.has_asked(it, LockAction::Release, lock));
         found.extend(known.filter(|it| !contradicted(it)).map(Member::Core));
         found.retain(|&it| it != waiter);
         if found.is_empty() {
@@ -101,13 +97,5 @@ impl Inquiry<'_> {
         self.view.cores().filter(move |&core| {
             Window::ALL.iter().any(|&window| array.tile_in_window(core, window) == Some(tile))
         })
-    }
-
-    /// Whether a core has ever made such a request.
-    pub(super) fn has_asked(&self, core: usize, action: LockAction, lock: LockId) -> bool {
-        let array = self.view.array;
-        let used = array.cores[core].locks_used[action as usize];
-        (0..u64::BITS as u8)
-            .any(|it| used >> it & 1 != 0 && array.lock_of_core(core, it) == Some(lock))
     }
 }

@@ -18,8 +18,10 @@ use std::ops::Range;
 
 use bennu_regs::Direction;
 
+pub(crate) use self::code::Code;
 pub use self::report::{Obstacle, StreamEnd, Wait, Waiter};
 pub(crate) use self::tally::Tally;
+pub(crate) use self::view::{LockId, View};
 use crate::Array;
 use crate::agenda::Role;
 use crate::cores::Stall;

@@ -57,7 +57,7 @@ impl Inquiry<'_> {
             let released = view.lock_request(channel, first, LockAction::Release);
             let is_spare = |it: &LockRequest| {
                 view.array.tiles[it.tile].locks.value(it.operand.lock) as u32
-                    > self.initial(it.lock())
+                    > self.view.initial(it.lock())
             };
             let name = self.name(Member::Channel(channel));
             match released {
@@ -83,7 +83,7 @@ impl Inquiry<'_> {
         let acquires = |channel, it: &Descriptor| {
             view.lock_request(channel, it, LockAction::Acquire).is_some_and(|it| it.lock() == lock)
         };
-        self.cores_around(lock.0).any(|core| self.has_asked(core, LockAction::Acquire, lock))
+        self.cores_around(lock.0).any(|core| self.view.has_asked(core, LockAction::Acquire, lock))
             || view
                 .channels()
                 .any(|channel| view.task_chain(channel).iter().any(|it| acquires(channel, &it.1)))

@@ -249,7 +249,7 @@ impl Inquiry<'_> {
         };
         let place = (0..ring.len()).rev().max_by_key(is_producer).unwrap_or(0);
         let holder = (place + ring.len() - 1) % ring.len();
-        let all_empty = (0..ring.len()).filter_map(lock_of).all(|it| self.initial(it) == 0);
+        let all_empty = (0..ring.len()).filter_map(lock_of).all(|it| self.view.initial(it) == 0);
         let lock = |place| lock_of(place).map(|it| self.view.lock(it)).unwrap_or_default();
         let summary = format!(
             "nobody can release {}, for which {} waits: {} would, but waits in turn for {}",

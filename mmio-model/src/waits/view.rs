@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use bennu_regs::{Descriptor, Direction, LockAction, Port, TileCoord};
+use bennu_regs::{Descriptor, Direction, LockAction, LockRegister, Port, Register, TileCoord};
 
 use crate::Array;
 use crate::account::Party;
@@ -157,6 +157,18 @@ impl<'a> View<'a> {
             next.into_iter().chain(again).chain(queued).flat_map(|it| self.chain(index, it)),
         );
         ahead
+    }
+
+    /// Whether a core has ever made such a request.
+    pub fn has_asked(self, core: usize, action: LockAction, lock: LockId) -> bool {
+        let used = self.array.cores[core].locks_used[action as usize];
+        (0..u64::BITS as u8)
+            .any(|it| used >> it & 1 != 0 && self.array.lock_of_core(core, it) == Some(lock))
+    }
+
+    /// The value that was last written to a lock's register.
+    pub fn initial(self, (tile, lock): LockId) -> u32 {
+        self.array.tiles[tile].registers.get(Register::Lock(LockRegister::Value(lock)))
     }
 
     /// What `descriptor` asks of a lock when `channel` runs it.

@@ -82,6 +82,13 @@ impl<'a> Outputs<'a> {
         let statistics = self.statistics.iter().map(|file| (file, statistics.as_bytes()));
         files::write_all(&results.chain(statistics).collect::<Vec<_>>())
     }
+
+    /// Saves `statistics` alone, if they were asked for.
+    pub fn write_statistics(&self, statistics: &str) -> Result<()> {
+        files::write_all(&Vec::from_iter(
+            self.statistics.iter().map(|it| (it, statistics.as_bytes())),
+        ))
+    }
 }
 
 impl SavedBuffer<'_> {
