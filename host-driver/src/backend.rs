@@ -9,6 +9,7 @@ use std::time::Instant;
 
 use crate::completion::Completion;
 use crate::memory::Memory;
+use crate::profile::Profile;
 use crate::timeline::Signaller;
 use crate::{ContextOptions, DeviceInfo, PowerMode, Result, Telemetry, TileStatus};
 
@@ -121,6 +122,11 @@ pub(crate) trait Backend: Send + Sync {
     fn suspend(&self) -> Result<()>;
     /// Undoes [`suspend`](Self::suspend).
     fn resume(&self) -> Result<()>;
+
+    /// No call of the kernel's: only the model can profile.
+    fn take_profile(&self, _hwctx: Hwctx) -> Option<Profile> {
+        None
+    }
 
     /// Breaks something, for a test.
     #[cfg(feature = "fault-injection")]

@@ -125,6 +125,7 @@ fn open_node(path: &Path, options: &DeviceOptions) -> Result<Arc<dyn Backend>> {
         (options.log == Some(true), "the firmware's log"),
         (options.exact == Some(true), "exact timing"),
         (options.check == Some(true), "checking"),
+        (options.profile == Some(true), "profiling"),
         (options.jitter.is_some(), "jitter"),
         (options.clock_mhz.is_some(), "a choice of clock"),
     ];

@@ -11,6 +11,7 @@ mod link;
 mod management;
 mod platform;
 mod power;
+mod profiler;
 mod ranges;
 pub mod raw;
 mod recovery;
@@ -33,6 +34,7 @@ use self::ranges::RangeAllocator;
 use crate::backend::{Backend, BoHandle, BoKind, CuConfig, Hwctx, Submission};
 use crate::completion::Completion;
 use crate::memory::Memory;
+use crate::profile::Profile;
 use crate::{
     ContextOptions, DeviceInfo, DeviceOptions, Error, PowerMode, Result, Telemetry, TileStatus,
     lock,
@@ -175,6 +177,10 @@ impl Backend for InProcess {
 
     fn resume(&self) -> Result<()> {
         self.engine.call(Hardware::resume)
+    }
+
+    fn take_profile(&self, hwctx: Hwctx) -> Option<Profile> {
+        self.engine.call(|it| it.contexts.get_mut(&hwctx)?.take_profile(&mut it.common.link))
     }
 
     #[cfg(feature = "fault-injection")]

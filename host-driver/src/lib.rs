@@ -51,6 +51,7 @@ mod footprint;
 mod kernel;
 mod memory;
 mod options;
+pub mod profile;
 mod queue;
 mod status;
 mod timeline;

@@ -31,6 +31,10 @@ pub struct DeviceOptions {
     pub exact: Option<bool>,
     /// `BENNU_JITTER`: the seed of random delays to DMA transfers, which flush out races; by default there are none.
     pub jitter: Option<u64>,
+    /// Whether to record what each context's commands do, for [`Context::take_profile`](crate::Context::take_profile).
+    /// If this is `None` and `BENNU_PROFILE` names a folder, each context saves its profile there when it is dropped.
+    pub profile: Option<bool>,
+    pub(crate) profile_folder: Option<PathBuf>,
     /// `BENNU_CLOCK`: the array's clock in MHz, from 10 to 10,000; by default 1,000. Host memory and the firmware keep
     /// their speed, so a quicker array waits more cycles for them.
     pub clock_mhz: Option<u32>,
@@ -130,6 +134,7 @@ impl DeviceOptions {
             "0" => Some(false),
             _ => None,
         };
+        let profile_folder = self.profile_folder()?;
         let firmware = std::env::var_os("BENNU_FIRMWARE").filter(|path| !path.is_empty());
         Ok(Self {
             device: Some(self.device.clone().map_or_else(DeviceChoice::from_environment, Ok)?),
@@ -143,8 +148,23 @@ impl DeviceOptions {
             jitter: setting(self.jitter, "BENNU_JITTER", "a whole number", |it| it.parse().ok())?,
             check: setting(self.check, "BENNU_CHECK", "1 or 0", switch)?,
             prints_findings: self.prints_findings || self.check.is_none(),
+            profile: self.profile.or(profile_folder.as_ref().map(|_| true)),
+            profile_folder,
             clock_mhz: self.checked_clock()?,
         })
+    }
+
+    fn profile_folder(&self) -> Result<Option<PathBuf>> {
+        let variable = "BENNU_PROFILE";
+        let folder = std::env::var_os(variable).filter(|path| !path.is_empty());
+        let Some(folder) = folder.filter(|_| self.profile.is_none()) else {
+            return Ok(self.profile_folder.clone());
+        };
+        // The program may change its directory before the profile is saved.
+        let made = std::fs::create_dir_all(&folder).and_then(|()| std::path::absolute(&folder));
+        let (value, expected) =
+            (folder.to_string_lossy().into(), "a folder that exists or can be made");
+        made.map(Some).or(Err(Error::InvalidSetting { variable, value, expected }))
     }
 
     fn checked_clock(&self) -> Result<Option<u32>> {

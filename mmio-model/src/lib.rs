@@ -19,6 +19,7 @@ mod memory;
 mod observe;
 pub mod pci;
 mod power;
+pub mod profile;
 mod signal;
 mod stream;
 mod tile;

@@ -5,6 +5,7 @@
 
 mod commands;
 mod meter;
+mod recording;
 mod snapshot;
 
 use std::collections::VecDeque;
@@ -266,6 +267,8 @@ impl Management {
     }
 
     fn activity(&mut self, index: usize) -> Activity {
+        // Only a firmware that waits asks.
+        self.array.profile_wait(index);
         let bank = &self.banks[index];
         // What the firmware has yet to collect is still on its way.
         if bank.fault.is_some()

@@ -3,13 +3,12 @@
 //! With an observer the cores go in lock-step, so everything is told in the order of time, with one
 //! exception. A channel's words are told when they are copied: before the end of their transfer,
 //! and before any core touches them, but perhaps long after their cycle.
-#![allow(dead_code)]
 
 use std::any::Any;
 use std::ops::Range;
 
 use bennu_core::{Access, Issue};
-use bennu_regs::{Register, Task};
+use bennu_regs::Register;
 
 use crate::Array;
 use crate::agenda::Time;
@@ -49,7 +48,7 @@ pub(crate) enum Observation {
     /// A register or a word of memory is about to be written.
     Write { by: Writer, tile: usize, register: Register, value: u32 },
     /// A task is about to be queued, or lost to a full queue.
-    TaskPushed { channel: usize, task: Task, is_dropped: bool },
+    TaskPushed { channel: usize, is_dropped: bool },
     /// A channel has loaded a descriptor, and is about to ask for its lock.
     DescriptorLoaded { channel: usize },
     /// A channel has its lock, and starts to move words.

@@ -26,6 +26,8 @@ enum Task {
     Corpus(Arguments),
     /// Replay instruction results recorded on silicon, on both executors
     Silicon(Arguments),
+    /// Write the small broken applications of docs/debugging.md
+    Gallery(Arguments),
     /// Measure the model's speed beside native code
     Bench(Arguments),
     /// Verify work from many threads and contexts while faults are injected
@@ -64,6 +66,7 @@ fn main() -> ExitCode {
         Task::Corpus(rest) => optimised("corpus", rest),
         Task::Stress(rest) => optimised("stress", rest),
         Task::Silicon(rest) => optimised("silicon", rest),
+        Task::Gallery(rest) => optimised("gallery", rest),
         Task::Bench(rest) => optimised("bench", rest),
         Task::Firmware(arguments) => firmware::execute(arguments).map(|()| ExitCode::SUCCESS),
         Task::Capi(arguments) => capi::execute(arguments).map(|()| ExitCode::SUCCESS),

@@ -1,8 +1,8 @@
-//! `--check`, and what becomes of its findings.
+//! What becomes of the findings of `--check`.
 
 use anyhow::{Result, ensure};
+use bennu::Fence;
 use bennu::diagnosis::{Finding, Party, Severity};
-use bennu::{DeviceOptions, Fence};
 use serde_json::{Value, json};
 
 /// Checking has found errors.
@@ -15,42 +15,36 @@ impl std::fmt::Display for CheckFailed {
     }
 }
 
-/// The flag, and the findings of all submissions so far.
-#[derive(clap::Args, Clone)]
-pub struct Check {
-    /// Look for stack collisions, races, overflows and other silent mistakes; errors among them exit with 3
-    #[arg(long)]
-    check: bool,
-    #[arg(skip)]
-    findings: Vec<Finding>,
+/// Fails if there were any `errors`.
+pub fn conclude(errors: usize) -> Result<()> {
+    ensure!(errors == 0, CheckFailed(errors));
+    Ok(())
 }
 
-impl Check {
-    pub fn apply(&self, options: &mut DeviceOptions) {
-        options.check = self.check.then_some(true);
-    }
+/// The findings of all submissions so far.
+#[derive(Default)]
+pub struct Findings(Vec<Finding>);
 
-    /// Takes in the findings of a fence that has ended.
+impl Findings {
+    /// Takes in those of a fence that has ended.
     pub fn gather(&mut self, fence: &Fence) {
-        fence.findings().iter().for_each(|finding| _ = finding.add_to(&mut self.findings));
+        fence.findings().iter().for_each(|finding| _ = finding.add_to(&mut self.0));
     }
 
-    pub fn has_findings(&self) -> bool {
-        !self.findings.is_empty()
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
-    /// Prints the findings, unless `BENNU_CHECK` has had the device do so, and fails on errors.
-    pub fn conclude(&self) -> Result<()> {
-        if self.check {
-            self.findings.iter().for_each(|finding| eprintln!("{finding}"));
-        }
-        let errors = self.findings.iter().filter(|it| it.severity == Severity::Error).count();
-        ensure!(errors == 0, CheckFailed(errors));
-        Ok(())
+    pub fn errors(&self) -> usize {
+        self.0.iter().filter(|it| it.severity == Severity::Error).count()
+    }
+
+    pub fn print(&self) {
+        self.0.iter().for_each(|finding| eprintln!("{finding}"));
     }
 
     pub fn to_json(&self) -> Value {
-        self.findings.iter().map(finding_json).collect()
+        self.0.iter().map(finding_json).collect()
     }
 }
 

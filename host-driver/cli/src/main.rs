@@ -10,6 +10,7 @@ mod examine;
 mod exec;
 mod files;
 mod inspect;
+mod model;
 mod picture;
 mod run;
 #[cfg(target_os = "linux")]
@@ -35,7 +36,7 @@ struct CommandLine {
 
 #[derive(Subcommand)]
 enum Command {
-    Run(run::Arguments),
+    Run(Box<run::Arguments>),
     Exec(exec::Arguments),
     Inspect(inspect::Arguments),
     Asm(asm::Arguments),
@@ -49,7 +50,7 @@ enum Command {
 
 fn main() -> ExitCode {
     let result = match CommandLine::parse().command {
-        Command::Run(arguments) => run::execute(arguments),
+        Command::Run(arguments) => run::execute(*arguments),
         Command::Exec(arguments) => exec::execute(arguments),
         Command::Inspect(arguments) => inspect::execute(arguments),
         Command::Asm(arguments) => asm::execute(arguments),

@@ -2,25 +2,26 @@
 
 mod buffers;
 mod outputs;
+mod profile;
 mod spec;
-mod timing;
 
 use std::num::NonZeroU64;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use bennu::{Command, ContextOptions, Device, Error, Fence, Queue, Statistics, Xclbin};
+use bennu::{Command, Device, Error, Fence, Queue, Statistics, Xclbin};
 use bennu_xclbin::MAX_XCLBIN_BYTES;
 use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
 
 use self::buffers::Buffers;
 use self::outputs::Outputs;
+use self::profile::Profiling;
 use self::spec::BufferSpec;
-use self::timing::Timing;
-use crate::check::Check;
+use crate::check::Findings;
 use crate::control::Control;
-use crate::{device, files};
+use crate::model::Model;
+use crate::{check, device, files};
 
 /// How long a run goes before its progress is shown, and then how often.
 const PROGRESS_DELAY: Duration = Duration::from_millis(500);
@@ -38,7 +39,7 @@ Examples:
   bennu run final.xclbin insts.txt in=a.bin in=b.bin out=c.bin
   bennu run filter.xclbin filter.seq in=photo.jpg out=result.png --stats stats.json
 
-No file is written unless the run succeeds, except for statistics that have findings.
+A run that fails writes only its profile, and its statistics if they have findings.
 Exit status: 0 on success, 2 for bad input, 3 when the device faults, deadlocks or times out,
 or --check finds an error.";
 
@@ -63,41 +64,27 @@ pub struct Arguments {
     /// The kernel to run, if the xclbin has several
     #[arg(long, value_name = "NAME")]
     kernel: Option<String>,
-    /// Call a submission a timeout after this many modelled cycles [default: 2000000000]
-    #[arg(long, value_name = "CYCLES")]
-    cycle_budget: Option<NonZeroU64>,
-    /// Boot this image from `cargo xtask firmware` on an emulated microcontroller
-    #[arg(long, value_name = "IMAGE")]
-    firmware: Option<PathBuf>,
-    /// Print the firmware's log on standard error
-    #[arg(long)]
-    log: bool,
-    #[command(flatten)]
-    check: Check,
     #[command(flatten)]
     device: device::Choice,
     #[command(flatten)]
-    timing: Timing,
+    model: Model,
+    #[command(flatten)]
+    profiling: Profiling,
 }
 
 pub fn execute(arguments: Arguments) -> Result<()> {
     let xclbin = files::load(&arguments.xclbin, MAX_XCLBIN_BYTES, Xclbin::from_bytes)?;
     let control = Control::load(&arguments.control)?;
 
-    let mut options = arguments.device.options();
-    options.firmware.clone_from(&arguments.firmware);
-    options.log = arguments.log.then_some(true);
-    let mut check = arguments.check.clone();
-    check.apply(&mut options);
-    arguments.timing.apply(&mut options);
+    let model = &arguments.model;
+    let mut options = model.device_options(arguments.device.options());
+    arguments.profiling.apply(&mut options);
     let device = Device::open_with(&options)?;
     ensure!(
         arguments.stats.is_none() || device.info().is_modelled,
         "--stats needs the model: a real NPU's driver counts no cycles"
     );
-    let mut options = ContextOptions::default();
-    options.cycle_budget = arguments.cycle_budget.map(u64::from);
-    let context = device.create_context_with(&xclbin, &options)?;
+    let context = device.create_context_with(&xclbin, &model.context_options())?;
     let kernel = match &arguments.kernel {
         Some(name) => context.kernel(name)?,
         None => context.default_kernel().context("choose a kernel with --kernel")?,
@@ -110,17 +97,22 @@ pub fn execute(arguments: Arguments) -> Result<()> {
 
     let repeat = arguments.repeat.get();
     // A bar would be drawn over the log's lines.
-    let bar = if arguments.log { ProgressBar::hidden() } else { progress_bar(repeat)? };
-    let mut statistics = Statistics::default();
+    let bar = if model.log { ProgressBar::hidden() } else { progress_bar(repeat)? };
+    let (mut statistics, mut findings) = (Statistics::default(), Findings::default());
     let outcome = submit(&context.queue(), &command, repeat, bar, |fence| {
         statistics += fence.progress();
-        check.gather(fence);
+        findings.gather(fence);
     });
-    let json = statistics_json(statistics, repeat, device.info().modelled_mhz, &check);
-    match outcome.and(check.conclude()) {
+    // With `BENNU_CHECK` in place of the flag, the device has printed them.
+    if model.check {
+        findings.print();
+    }
+    outputs.profile.write(&context, &arguments.xclbin)?;
+    let json = statistics_json(statistics, repeat, device.info().modelled_mhz, &findings);
+    match outcome.and(check::conclude(findings.errors())) {
         Ok(()) => outputs.write(&json),
-        Err(error) if check.has_findings() => outputs.write_statistics(&json).and(Err(error)),
-        Err(error) => Err(error),
+        Err(error) if findings.is_empty() => Err(error),
+        Err(error) => outputs.write_statistics(&json).and(Err(error)),
     }
 }
 
@@ -182,7 +174,7 @@ fn statistics_json(
     statistics: Statistics,
     submissions: u64,
     mhz: Option<u32>,
-    check: &Check,
+    findings: &Findings,
 ) -> String {
     let json = serde_json::json!({
         "version": 1,
@@ -191,7 +183,7 @@ fn statistics_json(
         "microseconds": mhz.map(|mhz| statistics.cycles as f64 / f64::from(mhz)),
         "load_cycles": statistics.load_cycles,
         "bundles": statistics.bundles,
-        "findings": check.to_json(),
+        "findings": findings.to_json(),
     });
     format!("{json:#}\n")
 }

@@ -17,6 +17,7 @@ use std::io::{self, Write};
 use std::os::fd::OwnedFd;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
+use bennu::diagnosis::{Finding, Severity};
 use bennu::{ContextOptions, Device, DeviceOptions, raw};
 use bennu_abi::message::TileInfo;
 
@@ -30,6 +31,7 @@ pub struct Driver {
     context_options: ContextOptions,
     timelines: Timelines,
     clients: Mutex<Vec<Weak<Client>>>,
+    findings: Mutex<Vec<Finding>>,
 }
 
 impl Driver {
@@ -44,6 +46,7 @@ impl Driver {
             context_options,
             timelines: Timelines::default(),
             clients: Mutex::default(),
+            findings: Mutex::default(),
         }))
     }
 
@@ -63,6 +66,17 @@ impl Driver {
     /// Ends what programs have left behind.
     pub fn release_all(&self) {
         self.clients().iter().for_each(|client| client.release());
+    }
+
+    /// How many different errors checking has found.
+    pub fn errors(&self) -> usize {
+        lock(&self.findings).iter().filter(|it| it.severity == Severity::Error).count()
+    }
+
+    /// Reports those that no earlier command has had.
+    fn report_findings(&self, findings: &[Finding]) {
+        let mut known = lock(&self.findings);
+        findings.iter().filter(|it| it.add_to(&mut known)).for_each(report);
     }
 
     /// Frees the contexts of those that have closed the node, in case their own threads have yet to notice.

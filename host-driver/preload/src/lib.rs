@@ -38,6 +38,8 @@ pub struct Request {
 pub struct Ending {
     /// Its own status.
     pub status: ExitStatus,
+    /// How many different errors checking has found. They have been printed.
+    pub errors: usize,
 }
 
 /// Why a program could not be run.
@@ -72,7 +74,8 @@ pub fn run(request: Request) -> Result<Ending, Error> {
             server::start(folder.name(), driver.clone()).map_err(Error::Node)?;
             let status = program::run(&program, &arguments, &folder.library());
             driver.release_all();
-            Ok(Ending { status: status.map_err(|error| Error::Program(program, error))? })
+            let status = status.map_err(|error| Error::Program(program, error))?;
+            Ok(Ending { status, errors: driver.errors() })
         }
         _ => {
             drop(request);

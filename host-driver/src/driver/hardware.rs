@@ -13,6 +13,7 @@ use super::connection::Space;
 use super::hwctx::HardwareContext;
 use super::link::Link;
 use super::management::Management;
+use super::profiler::Profiler;
 use super::residency::Residents;
 use super::{platform, solver};
 use crate::backend::{BoHandle, CuConfig, Hwctx, Submission};
@@ -29,6 +30,8 @@ pub(super) struct Hardware {
     /// `None` while the board has no power.
     pub management: Option<Management>,
     pub contexts: BTreeMap<Hwctx, HardwareContext>,
+    /// What each context starts with.
+    profiler: Option<Profiler>,
     contexts_created: u64,
     /// From a request to suspend until the resume. It ends when the power is off.
     pub suspension: Option<Arc<Completion>>,
@@ -69,6 +72,7 @@ impl Hardware {
             common: Common { link, residents, wakeups: Wakeups::default(), setbacks: 0 },
             management: Some(management),
             contexts: BTreeMap::new(),
+            profiler: Profiler::new(options),
             contexts_created: 0,
             suspension: None,
             unwatched_slices: 0,
@@ -144,7 +148,9 @@ impl Hardware {
         self.contexts_created += 1;
         let info = ContextInfo::new(self.contexts_created, name, columns, options);
         let hwctx = Hwctx(info.id);
-        self.contexts.insert(hwctx, HardwareContext::new(info, space, options.cycle_budget));
+        let context =
+            HardwareContext::new(info, space, options.cycle_budget, self.profiler.clone());
+        self.contexts.insert(hwctx, context);
         Ok(hwctx)
     }
 

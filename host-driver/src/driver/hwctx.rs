@@ -4,9 +4,11 @@ use super::connection::{Connection, Ended, Space};
 use super::hardware::Common;
 use super::link::Link;
 use super::management::Management;
+use super::profiler::Profiler;
 use super::residency::Shortage;
 use crate::backend::{CuConfig, Hwctx, Submission};
 use crate::backlog::Backlog;
+use crate::profile::Profile;
 use crate::{ContextInfo, Error, Result};
 
 pub(super) struct HardwareContext {
@@ -14,6 +16,7 @@ pub(super) struct HardwareContext {
     pub space: Space,
     pub units: Option<Vec<CuConfig>>,
     cycle_budget: Option<u64>,
+    profiler: Option<Profiler>,
     /// `None` while the firmware does not know of the context.
     pub connection: Option<Connection>,
     /// What the firmware has not been sent.
@@ -21,12 +24,18 @@ pub(super) struct HardwareContext {
 }
 
 impl HardwareContext {
-    pub fn new(info: ContextInfo, space: Space, cycle_budget: Option<u64>) -> Self {
+    pub fn new(
+        info: ContextInfo,
+        space: Space,
+        cycle_budget: Option<u64>,
+        profiler: Option<Profiler>,
+    ) -> Self {
         Self {
             info,
             space,
             units: None,
             cycle_budget,
+            profiler,
             connection: None,
             backlog: Backlog::default(),
         }
@@ -48,6 +57,9 @@ impl HardwareContext {
         if let Some(cycles) = self.cycle_budget {
             link.board.set_cycle_budget(connection.id, cycles);
         }
+        if let Some(profiler) = &mut self.profiler {
+            profiler.connect(&mut link.board, connection.id);
+        }
         self.connection = Some(connection);
         Ok(())
     }
@@ -57,6 +69,9 @@ impl HardwareContext {
     pub fn disconnect(&mut self, common: &mut Common, interrupted: &Error) -> Option<u32> {
         let connection = self.connection.take()?;
         let id = connection.id;
+        if let Some(profiler) = &mut self.profiler {
+            profiler.disconnect(&mut common.link.board, id);
+        }
         let (ended, unstarted) = connection.close(&mut common.link, interrupted);
         ended.into_iter().for_each(|ended| self.retire(common, ended));
         for job in unstarted.into_iter().rev() {
@@ -64,6 +79,11 @@ impl HardwareContext {
             self.backlog.put_back(job);
         }
         Some(id)
+    }
+
+    pub fn take_profile(&mut self, link: &mut Link) -> Option<Profile> {
+        let id = self.connection.as_ref().map(|connection| connection.id);
+        Some(self.profiler.as_mut()?.take(&mut link.board, id, &self.info.name))
     }
 
     pub fn push(&mut self, submission: Submission) {
@@ -88,6 +108,9 @@ impl HardwareContext {
 
     /// Fails all that is queued. The context must have been disconnected.
     pub fn abandon(mut self, common: &mut Common) {
+        if let Some(profiler) = self.profiler.take() {
+            profiler.finish(&self.info.name);
+        }
         common.residents.withdraw(Hwctx(self.info.id));
         self.backlog.abandon(&mut self.info, &mut common.wakeups);
     }
@@ -115,6 +138,9 @@ impl HardwareContext {
     fn retire(&mut self, common: &mut Common, (job, outcome): Ended) {
         common.setbacks = 0;
         common.residents.release(&job.packet);
+        if let (Some(profiler), Err(error)) = (&mut self.profiler, &outcome) {
+            profiler.note_failure(error);
+        }
         self.backlog.end(&job, outcome, &mut self.info, &mut common.wakeups);
     }
 }

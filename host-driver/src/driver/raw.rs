@@ -46,10 +46,11 @@ pub struct Run {
 }
 
 impl Driver {
-    /// Powers up a model, whichever device the options choose.
+    /// Powers up a model, whichever device the options choose. Findings are the caller's to print.
     pub fn open(options: &DeviceOptions) -> Result<Self> {
         let options = DeviceOptions { device: Some(DeviceChoice::Model), ..options.clone() };
-        Ok(Self(Arc::new(InProcess::probe(&options.or_from_environment()?)?)))
+        let options = DeviceOptions { prints_findings: false, ..options.or_from_environment()? };
+        Ok(Self(Arc::new(InProcess::probe(&options)?)))
     }
 
     /// The same device, for what the API can do.

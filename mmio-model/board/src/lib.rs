@@ -15,6 +15,7 @@ mod emulated;
 mod frames;
 mod image;
 mod log;
+mod recording;
 
 use std::collections::VecDeque;
 use std::ops::Range;

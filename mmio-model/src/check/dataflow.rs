@@ -50,13 +50,16 @@ struct InFlight {
     suspects: [Option<Suspect>; 2],
 }
 
+/// A write on its way, with the doubt about its value.
+type Landing = (Register, Option<Bypass>, Option<Suspect>);
+
 #[derive(Default)]
 pub(super) struct Dataflow {
     in_flight: VecDeque<InFlight>,
     /// The registers that hold doubtful values.
     held: Vec<(Register, Suspect)>,
     /// Writes by the cycle in which they land; a ring.
-    landing: [Vec<(Register, Option<Bypass>, Option<Suspect>)>; HORIZON],
+    landing: [Vec<Landing>; HORIZON],
     /// How many of those are doubtful.
     doubtful: usize,
     now: usize,
@@ -66,7 +69,9 @@ impl Dataflow {
     /// Takes in a load of the bundle at `pc`. Those of one bundle come in the order of its slots.
     pub fn load(&mut self, pc: u32, suspect: Option<Suspect>) {
         if let Some(bundle) = self.in_flight.iter_mut().find(|it| it.pc == Some(pc)) {
-            bundle.suspects.get_mut(bundle.loads_seen).map(|it| *it = suspect);
+            if let Some(place) = bundle.suspects.get_mut(bundle.loads_seen) {
+                *place = suspect;
+            }
             bundle.loads_seen += 1;
         }
     }

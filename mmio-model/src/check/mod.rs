@@ -61,7 +61,7 @@ impl Observer for Checker {
             Observation::CascadeWord { core, reader: Some(reader) } => {
                 self.order.hand_over(Actor::Core(core), Actor::Core(reader));
             }
-            Observation::TaskPushed { channel, is_dropped, .. } => {
+            Observation::TaskPushed { channel, is_dropped } => {
                 self.pushed(array, channel, is_dropped)
             }
             Observation::DescriptorLoaded { channel } => {

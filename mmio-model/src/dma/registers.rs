@@ -96,7 +96,7 @@ impl Array {
 
     fn push_task(&mut self, index: usize, task: Task) {
         let full = self.queued_tasks(index) >= Channel::QUEUE_DEPTH;
-        self.observe(Observation::TaskPushed { channel: index, task, is_dropped: full });
+        self.observe(Observation::TaskPushed { channel: index, is_dropped: full });
         let channel = &mut self.channels[index];
         channel.tally.count_push(task, full);
         if full {

@@ -63,6 +63,7 @@ impl Management {
             Mark::Loading | Mark::Loaded => None,
         };
         let bank = &mut self.banks[index];
+        self.array.profile_mark(index, columns.clone(), mark);
         let is_loading = bank.meter.is_loading();
         let Some(usage) = bank.meter.mark(mark, reading(&self.array, columns.clone())) else {
             return;

@@ -10,6 +10,7 @@ use image::ImageFormat;
 
 use super::Arguments;
 use super::buffers::Buffers;
+use super::profile::ProfileFiles;
 use crate::control::Control;
 use crate::files::{self, OutputFile};
 use crate::picture::{self, Size};
@@ -18,6 +19,7 @@ use crate::picture::{self, Size};
 pub struct Outputs<'a> {
     results: Vec<SavedBuffer<'a>>,
     statistics: Option<OutputFile>,
+    pub profile: ProfileFiles,
 }
 
 struct SavedBuffer<'a> {
@@ -52,8 +54,10 @@ impl<'a> Outputs<'a> {
             }
         }
         let statistics = arguments.stats.as_deref().map(OutputFile::check).transpose()?;
+        let profile = arguments.profiling.check()?;
 
-        let files: Vec<_> = results.iter().map(|result| &result.file).chain(&statistics).collect();
+        let files = results.iter().map(|result| &result.file).chain(&statistics);
+        let files: Vec<_> = files.chain(profile.iter()).collect();
         for (index, file) in files.iter().enumerate() {
             let name = file.name().display();
             ensure!(
@@ -66,10 +70,11 @@ impl<'a> Outputs<'a> {
                 !is_application,
                 "an output would overwrite {name}, which is part of the application"
             );
-            let is_firmware = arguments.firmware.as_ref().is_some_and(|path| file.replaces(path));
+            let is_firmware =
+                arguments.model.firmware.as_ref().is_some_and(|path| file.replaces(path));
             ensure!(!is_firmware, "an output would overwrite {name}, which is the firmware");
         }
-        Ok(Self { results, statistics })
+        Ok(Self { results, statistics, profile })
     }
 
     /// Saves the buffers, and `statistics` if they were asked for.

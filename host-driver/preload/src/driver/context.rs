@@ -143,6 +143,7 @@ impl Submitted {
             report(format_args!("command {point} of context {context} failed: {why}"))
         };
         let outcome = timeline.follow(&fence);
+        driver.report_findings(fence.findings());
         let mut state = match &outcome {
             Ok(_) => state::COMPLETED,
             // What the real driver's watchdog would make of them.
