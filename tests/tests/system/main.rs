@@ -5,6 +5,7 @@ mod failures;
 mod lifetimes;
 mod memory;
 mod power;
+mod profile;
 mod queueing;
 mod recovery;
 mod scenarios;

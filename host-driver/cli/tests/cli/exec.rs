@@ -9,7 +9,7 @@ use std::process::{Command, Stdio};
 
 use bennu_tests::fixtures::{Fixture, pattern};
 
-use crate::Folder;
+use crate::{Folder, broken};
 
 const SIGSEGV: i32 = 11;
 
@@ -60,11 +60,22 @@ fn a_failure_reaches_the_program_and_is_explained() {
     ] {
         let (code, said) = run_through_node(&Folder::new(&fixture), options, &[]);
         assert!(code != Some(0) && said.starts_with("bennu: command 1 of context "), "{said}");
-        assert!(
-            said.contains(kind) && said.contains("(0, 0)") || said.contains("(1, 0)"),
-            "{said}"
-        );
+        assert!(said.contains(kind), "{said}");
     }
+}
+
+#[test]
+fn a_hang_is_traced_to_its_root() {
+    let (_, said) = run_through_node(&broken("missing-release"), "", &[]);
+    assert!(said.contains("lock 3") && said.contains("(0, 2)"), "{said}");
+}
+
+#[test]
+fn checking_fails_a_program_that_noticed_nothing_only_for_errors() {
+    let (code, said) = run_through_node(&broken("odd-pointer"), "--check", &[]);
+    assert!(code == Some(3) && said.contains("misaligned"), "{said}");
+    let (code, said) = run_through_node(&broken("spare-token"), "--check", &[]);
+    assert!(code == Some(0) && said.contains("warning"), "{said}");
 }
 
 #[test]

@@ -1,10 +1,12 @@
 //! The `bennu` command, as a user runs it.
 
 mod bad_input;
+mod check;
 mod device;
 mod exec;
 mod firmware;
 mod inspect;
+mod profile;
 mod run;
 #[cfg(target_os = "linux")]
 mod serve;
@@ -41,6 +43,10 @@ impl Folder {
 
     fn read(&self, name: &str) -> Vec<u8> {
         fs::read(self.path(name)).unwrap()
+    }
+
+    fn json(&self, name: &str) -> serde_json::Value {
+        serde_json::from_slice(&self.read(name)).unwrap()
     }
 
     fn command(&self, line: &str) -> Command {
@@ -84,4 +90,10 @@ impl Folder {
 /// Control code as text, one word a line.
 fn hexadecimal(code: &[u8]) -> String {
     code.as_chunks().0.iter().map(|&word| format!("{:08X}\n", u32::from_le_bytes(word))).collect()
+}
+
+/// A folder with one of the gallery's broken applications.
+fn broken(name: &str) -> Folder {
+    let mut cases = bennu_tests::gallery::cases().into_iter();
+    Folder::new(&cases.find(|case| case.name == name).unwrap().fixture)
 }

@@ -41,7 +41,7 @@ fn a_hung_command_times_out_and_its_context_and_its_neighbour_go_on() {
     assert_fails!(fence.wait(), Error::Timeout(_));
     neighbour.assert_copies();
     hung.copy(&hung.input, &hung.output).wait().unwrap();
-    assert_eq!(hung.output.read().unwrap()[..], hung.input.read().unwrap()[..]);
+    assert_eq!(hung.output.read().unwrap()[..], neighbour.input.read().unwrap()[..]);
 }
 
 #[test]
