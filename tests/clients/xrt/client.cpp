@@ -175,7 +175,8 @@ Bytes survive(Application &app, ert_cmd_state state) {
 Bytes broken_list(Application &app) {
   auto good = app.record();
   auto words = read_file(broken_folder / "code.bin");
-  auto own = std::exchange(app.code, filled(xrt::bo(app.device, words.size(), XCL_BO_FLAGS_CACHEABLE, 0), words));
+  auto group = app.kernel.group_id(1);
+  auto own = std::exchange(app.code, filled(xrt::bo(app.device, words.size(), XCL_BO_FLAGS_CACHEABLE, group), words));
   auto bad = app.record();
   std::swap(app.code, own);
   xrt::runlist list(app.context);
@@ -195,7 +196,8 @@ Bytes broken_list(Application &app) {
 Bytes vanish(Application &app) {
   auto result = app.run();
   auto run = new xrt::run((new Application(broken_folder))->start());
-  require(run->wait2(1ms) == std::cv_status::timeout, "the wait times out");
+  // XRT 2.25 drops the driver's ETIME, and then throws because the run has not ended.
+  throws([&] { (void)run->wait2(1ms); });
   require(run->state() < ERT_CMD_STATE_COMPLETED, "the run goes on");
   for (int taken = 2; taken < MAX_CONTEXTS; taken++) new Application(app.folder);
   return result;

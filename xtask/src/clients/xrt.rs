@@ -71,10 +71,11 @@ impl<'a> Xrt<'a> {
         ensure!(summary.contains("|RyzenAI-npu1"), "xrt-smi lists no Phoenix:\n{summary}");
         let reports = self.exec(&[]).args(["xrt-smi", "examine", "--report=all"]).read()?;
         let has = |label, value| {
-            reports.lines().any(|it| it.contains(label) && it.trim_end().ends_with(value))
+            let mut lines = reports.lines().map(str::to_lowercase);
+            lines.any(|it| it.contains(label) && it.trim_end().ends_with(value))
         };
         ensure!(
-            has("Total Columns", "5") && has("Power Mode", "Default"),
+            has("total columns", "5") && has("power mode", "default"),
             "xrt-smi's reports are wrong:\n{reports}"
         );
         println!("ok    xrt-smi examine");
