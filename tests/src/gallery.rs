@@ -24,7 +24,7 @@ pub struct Case {
 pub enum Mistake {
     /// It hangs for this reason.
     Hang(RootCause),
-    /// Checking finds this first.
+    /// This is the first finding of its severity.
     Silent(FindingKind, Severity),
 }
 

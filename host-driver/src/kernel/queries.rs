@@ -77,9 +77,9 @@ pub(super) struct Census(Vec<HwctxInfo>);
 impl Census {
     pub fn take(node: &Node) -> Result<Self> {
         let mut contexts = vec![HwctxInfo::default(); 4 * MAX_CONTEXTS];
-        let bytes =
-            node.get_info(query::HW_CONTEXTS, &mut contexts[..]).map_err(failed(GetInfo::NAME))?;
-        contexts.truncate(bytes / size_of::<HwctxInfo>());
+        node.get_info(query::HW_CONTEXTS, &mut contexts[..]).map_err(failed(GetInfo::NAME))?;
+        // Some drivers return the bytes that they have filled, and others those that they have not.
+        contexts.retain(|context| context.pid != 0);
         Ok(Self(contexts))
     }
 
