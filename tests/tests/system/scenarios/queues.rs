@@ -87,8 +87,10 @@ fn threads_share_a_command_and_each_others_fences() {
 #[test]
 fn six_contexts_of_any_width_get_their_own_results() {
     let device = device();
+    // Linux lets contexts share columns only if they are equally wide.
+    let widths = if device.info().is_modelled { [4, 1, 5, 2, 3, 1] } else { [2; 6] };
     thread::scope(|scope| {
-        for (seed, columns) in (0..).step_by(20).zip([4, 1, 5, 2, 3, 1]) {
+        for (seed, columns) in (0..).step_by(20).zip(widths) {
             let mut rig = Rig::new(&device, &Fixture::copy(columns));
             scope.spawn(move || {
                 for round in 0..20 {
