@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::backend::{Backend, Bo, BoKind, CuConfig, Hwctx};
+use crate::names::Names;
 use crate::queue::InFlight;
 use crate::{CommandBuilder, ContextOptions, ControlCode, Error, Queue, Result, Xclbin};
 
@@ -37,6 +38,8 @@ impl Context {
     ) -> Result<Self> {
         let partition = &xclbin.file.partition;
         let name = options.name.as_ref().unwrap_or(&xclbin.file.kernels[0].name);
+        let options =
+            &ContextOptions { names: Names::new(&xclbin.file.symbols), ..options.clone() };
         let mut shared = SharedContext {
             hwctx: backend.create_hwctx(name, partition.columns as u8, options)?,
             backend: backend.clone(),

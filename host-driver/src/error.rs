@@ -9,6 +9,7 @@ use bennu_board::DiagnosisKind;
 
 use crate::ContextInfo;
 use crate::diagnosis::Deadlock;
+use crate::names::Names;
 
 /// The result of a call to this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -261,7 +262,7 @@ impl Error {
     }
 
     /// The error of a command that failed on the model.
-    pub(crate) fn diagnosed(diagnosis: &bennu_board::Diagnosis) -> Self {
+    pub(crate) fn diagnosed(diagnosis: &bennu_board::Diagnosis, names: &Names) -> Self {
         let variant = match diagnosis.kind() {
             DiagnosisKind::Rejected => Self::Rejected,
             DiagnosisKind::Fault => Self::Fault,
@@ -272,8 +273,14 @@ impl Error {
             Some(fault) => [fault.tile].into(),
             None => diagnosis.waits().iter().map(|wait| wait.tile).collect(),
         };
+        let chain = diagnosis.deadlock().into_iter().flat_map(|it| &it.chain);
+        let faulted =
+            diagnosis.fault().and_then(|it| names.note((it.tile.column, it.tile.row), it.pc()?));
+        let notes = faulted.into_iter().chain(chain.filter_map(|link| names.note_on(&link.party)));
         variant(Diagnosis {
-            text: diagnosis.to_string().into(),
+            text: notes
+                .fold(diagnosis.to_string(), |text, note| text + "\n  note: " + &note)
+                .into(),
             tiles: tiles.into_iter().map(|tile| (tile.column, tile.row)).collect(),
             command: diagnosis.failure().command as usize,
             is_stuck: diagnosis.is_stuck(),

@@ -50,6 +50,7 @@ mod footprint;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod kernel;
 mod memory;
+mod names;
 mod options;
 pub mod profile;
 mod queue;

@@ -79,6 +79,8 @@ pub struct ContextOptions {
     pub priority: Priority,
     /// Whether to have columns that no other context uses, so that the tiles keep their state between commands.
     pub exclusive: bool,
+    /// From the xclbin, on their way to the driver.
+    pub(crate) names: crate::names::Names,
 }
 
 /// How soon a context's command gets columns that others want too. A running command is never interrupted.

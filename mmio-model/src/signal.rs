@@ -50,6 +50,13 @@ pub struct Fault {
     pub cause: Cause,
 }
 
+impl Fault {
+    /// The address of the instruction, if a core has stopped at one.
+    pub fn pc(&self) -> Option<u32> {
+        if let Cause::Core { pc, .. } = self.cause { Some(pc) } else { None }
+    }
+}
+
 /// The reason for a [`Fault`].
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Cause {

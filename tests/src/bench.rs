@@ -40,6 +40,7 @@ mod clock;
 mod device;
 pub mod native;
 mod table;
+mod toolchain;
 mod workload;
 
 use anyhow::Result;
@@ -59,7 +60,10 @@ pub struct Benchmark {
 impl Benchmark {
     /// Every benchmark, in the order in which they should run.
     pub fn all() -> Vec<Self> {
-        [device::benchmarks(), applications::benchmarks()].into_iter().flatten().collect()
+        [device::benchmarks(), applications::benchmarks(), toolchain::benchmarks()]
+            .into_iter()
+            .flatten()
+            .collect()
     }
 
     /// Measures it. A wrong result is an error, and so is an application that cannot be had, which

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 use bennu::{ControlCode, Statistics, Xclbin};
-use bennu_toolchain::samples::{Neon, landscape};
+use bennu_toolchain::samples::{Vision, landscape};
 
 use crate::device;
 use crate::files::{self, OutputFile};
@@ -13,6 +13,7 @@ use crate::picture::{self, Size};
 
 const WIDTH: usize = 960;
 const HEIGHT: usize = 540;
+const COLUMNS: u8 = 4;
 
 /// Build a small image application, run it, check the result and save the picture
 #[derive(clap::Args)]
@@ -43,17 +44,16 @@ impl WrongResult {
 
 pub fn execute(arguments: Arguments) -> Result<()> {
     let file = OutputFile::check(&arguments.output)?;
-    let neon = Neon::new(WIDTH, HEIGHT)?;
-    let application = neon.build()?;
+    let application = Vision::EdgeDetect.graph(WIDTH, HEIGHT, COLUMNS)?.build()?;
     files::print(&format!(
-        "Assembled a neon-outline filter for {} cores: an xclbin of {} bytes, and {} bytes of control code.\n",
-        Neon::CORES,
+        "Compiled an edge detector for {} cores: an xclbin of {} bytes, and {} bytes of control code.\n",
+        application.layout.cores().count(),
         application.xclbin.len(),
         application.control_code.len(),
     ))?;
 
-    let scene = landscape(WIDTH, HEIGHT + 1);
-    let expected = neon.reference(&scene);
+    let scene = landscape(WIDTH, HEIGHT);
+    let expected = Vision::EdgeDetect.reference(WIDTH, &scene);
     let started = Instant::now();
     let device = arguments.device.open()?;
     let context = device.create_context(&Xclbin::from_bytes(&application.xclbin)?)?;
@@ -79,7 +79,7 @@ pub fn execute(arguments: Arguments) -> Result<()> {
         expected.len()
     ))?;
 
-    let both = [&scene[scene.len() - result.len()..], &result[..]].concat();
+    let both = [&scene[..], &result[..]].concat();
     file.write(&picture::encode_png(
         Size { width: WIDTH as u32, height: 2 * HEIGHT as u32 },
         &both,

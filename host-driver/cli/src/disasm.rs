@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use bennu_regs::{TileCoord, TileKind};
-use bennu_toolchain::{disassemble, programs_in};
+use bennu_toolchain::{disassemble, disassemble_elf, disassemble_with, programs_in};
 use bennu_xclbin::{MAX_XCLBIN_BYTES, Xclbin, XclbinError};
 
 use crate::files;
@@ -12,7 +12,7 @@ use crate::files;
 /// List a core's program, in a form that assembles back to the same bytes
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// An application, or raw program memory as `bennu asm` writes it
+    /// An application, an ELF file or an archive of them, or raw program memory
     #[arg(value_name = "APP.xclbin")]
     file: PathBuf,
     /// The application's core to list. Columns count from the start of its partition; cores are in rows 2 to 5
@@ -25,20 +25,25 @@ pub struct Arguments {
 
 pub fn execute(arguments: Arguments) -> Result<()> {
     let file = files::read(&arguments.file, MAX_XCLBIN_BYTES)?;
-    let program = find_program(file, arguments.tile, arguments.kernel.as_deref())
+    let listing = list(&file, arguments.tile, arguments.kernel.as_deref())
         .with_context(|| format!("cannot disassemble {}", arguments.file.display()))?;
-    files::print(&disassemble(&program))
+    files::print(&listing)
 }
 
-fn find_program(file: Vec<u8>, tile: Option<TileCoord>, kernel: Option<&str>) -> Result<Vec<u8>> {
-    let xclbin = match Xclbin::parse(&file) {
+fn list(file: &[u8], tile: Option<TileCoord>, kernel: Option<&str>) -> Result<String> {
+    let xclbin = match Xclbin::parse(file) {
+        Err(XclbinError::NotXclbin)
+            if file.starts_with(b"\x7fELF") || file.starts_with(b"!<arch>") =>
+        {
+            return Ok(disassemble_elf(file)?);
+        }
         Err(XclbinError::NotXclbin) if tile.is_none() => {
             let limit = TileKind::Compute.program_bytes() as usize;
             ensure!(
                 file.len() <= limit,
                 "it is no xclbin, and is larger than the {limit} bytes of a program memory"
             );
-            return Ok(file);
+            return Ok(disassemble(file));
         }
         parsed => parsed?,
     };
@@ -49,8 +54,9 @@ fn find_program(file: Vec<u8>, tile: Option<TileCoord>, kernel: Option<&str>) ->
         format!("it has no such kernel; give --kernel one of {names:?}")
     })?;
     let mut programs = programs_in(&pdi.image)?;
-    if let Some(program) = tile.and_then(|tile| programs.remove(&tile)) {
-        return Ok(program);
+    if let Some((tile, program)) = tile.and_then(|tile| programs.remove_entry(&tile)) {
+        let symbols = xclbin.symbols.get(&(tile.column, tile.row));
+        return Ok(disassemble_with(&program, symbols.map_or(&[], Vec::as_slice)));
     }
     let choices: Vec<_> =
         programs.keys().map(|tile| format!("{},{}", tile.column, tile.row)).collect();

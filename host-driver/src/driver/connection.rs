@@ -16,6 +16,7 @@ use zerocopy::IntoBytes;
 use super::link::{Link, Mailbox};
 use super::management::Management;
 use crate::backend::{CuConfig, Job, Run};
+use crate::names::Names;
 use crate::{ContextInfo, Error, Priority, Result, Statistics};
 
 /// As in Linux, every command travels as a chain, and the firmware has this many at a time.
@@ -53,6 +54,7 @@ pub(super) struct Connection {
     pub id: u32,
     pub mailbox: Mailbox,
     space: Space,
+    names: Names,
     /// The jobs that have had no response, oldest first, each with its message's id.
     sent: VecDeque<(u32, Job)>,
     /// How many jobs have had one.
@@ -70,6 +72,7 @@ impl Connection {
         info: &ContextInfo,
         space: Space,
         units: &[CuConfig],
+        names: Names,
     ) -> Result<Self> {
         let request = CreateContext {
             array_type: ARRAY_TYPE,
@@ -97,7 +100,7 @@ impl Connection {
         }
         link.call(&mut mailbox, request)?;
         let sent = VecDeque::new();
-        Ok(Self { id, mailbox, space, sent, answered: 0, switches: 0, is_broken: false })
+        Ok(Self { id, mailbox, space, names, sent, answered: 0, switches: 0, is_broken: false })
     }
 
     /// Whether any job has had no response.
@@ -153,7 +156,8 @@ impl Connection {
         let (id, job) = self.sent.pop_front()?;
         self.answered += 1;
         // The firmware's status decides whether a command failed; the report beside it says why.
-        let outcome = self.take_report(link, id).map(|report| outcome_of(link, &job, report));
+        let outcome =
+            self.take_report(link, id).map(|report| outcome_of(link, &job, report, &self.names));
         let outcome = match outcome.unwrap_or(Ok(Statistics::default())) {
             Ok(_) if status != Status::SUCCESS => {
                 Err(Error::device(format_args!("a command ended with {status}")))
@@ -191,7 +195,7 @@ impl Connection {
         while let Some(report) = self.sent.front().and_then(|&(id, _)| self.take_report(link, id))
             && let Some((_, job)) = self.sent.pop_front()
         {
-            let outcome = outcome_of(link, &job, report);
+            let outcome = outcome_of(link, &job, report, &self.names);
             ended.push((job, outcome));
         }
         if self.is_running(link) {
@@ -222,13 +226,14 @@ fn slot_of(run: &Run) -> NpuSlot {
 }
 
 /// How the job ended. Its fence is told what it did, whether or not it failed.
-fn outcome_of(link: &mut Link, job: &Job, report: Report) -> Result<Statistics> {
+fn outcome_of(link: &mut Link, job: &Job, report: Report, names: &Names) -> Result<Statistics> {
     let Report { cycles, load_cycles, bundles, diagnosis, checked, .. } = report;
     let statistics = Statistics { cycles, load_cycles, bundles };
     job.completion.set_progress(statistics);
     if let Some(checked) = checked {
-        let findings =
+        let mut findings =
             checked.findings(&Vec::from_iter(job.packet.buffers.iter().map(|it| it.1.clone())));
+        findings.iter_mut().for_each(|it| it.add_notes(names.note_on(&it.party)));
         if let Some(printed) = &mut link.printed_findings {
             // A reader that has gone away is no reason to stop the device.
             findings
@@ -238,5 +243,5 @@ fn outcome_of(link: &mut Link, job: &Job, report: Report) -> Result<Statistics> 
         }
         job.completion.set_findings(findings);
     }
-    diagnosis.map_or(Ok(statistics), |diagnosis| Err(Error::diagnosed(&diagnosis)))
+    diagnosis.map_or(Ok(statistics), |diagnosis| Err(Error::diagnosed(&diagnosis, names)))
 }

@@ -148,8 +148,7 @@ impl Hardware {
         self.contexts_created += 1;
         let info = ContextInfo::new(self.contexts_created, name, columns, options);
         let hwctx = Hwctx(info.id);
-        let context =
-            HardwareContext::new(info, space, options.cycle_budget, self.profiler.clone());
+        let context = HardwareContext::new(info, space, options, self.profiler.clone());
         self.contexts.insert(hwctx, context);
         Ok(hwctx)
     }

@@ -8,14 +8,16 @@ use super::profiler::Profiler;
 use super::residency::Shortage;
 use crate::backend::{CuConfig, Hwctx, Submission};
 use crate::backlog::Backlog;
+use crate::names::Names;
 use crate::profile::Profile;
-use crate::{ContextInfo, Error, Result};
+use crate::{ContextInfo, ContextOptions, Error, Result};
 
 pub(super) struct HardwareContext {
     pub info: ContextInfo,
     pub space: Space,
     pub units: Option<Vec<CuConfig>>,
     cycle_budget: Option<u64>,
+    names: Names,
     profiler: Option<Profiler>,
     /// `None` while the firmware does not know of the context.
     pub connection: Option<Connection>,
@@ -27,14 +29,15 @@ impl HardwareContext {
     pub fn new(
         info: ContextInfo,
         space: Space,
-        cycle_budget: Option<u64>,
+        options: &ContextOptions,
         profiler: Option<Profiler>,
     ) -> Self {
         Self {
             info,
             space,
             units: None,
-            cycle_budget,
+            cycle_budget: options.cycle_budget,
+            names: options.names.clone(),
             profiler,
             connection: None,
             backlog: Backlog::default(),
@@ -53,7 +56,8 @@ impl HardwareContext {
 
     pub fn connect(&mut self, link: &mut Link, management: &mut Management) -> Result<()> {
         let units = self.units.as_deref().unwrap_or_default();
-        let connection = Connection::open(link, management, &self.info, self.space, units)?;
+        let connection =
+            Connection::open(link, management, &self.info, self.space, units, self.names.clone())?;
         if let Some(cycles) = self.cycle_budget {
             link.board.set_cycle_budget(connection.id, cycles);
         }
@@ -83,7 +87,7 @@ impl HardwareContext {
 
     pub fn take_profile(&mut self, link: &mut Link) -> Option<Profile> {
         let id = self.connection.as_ref().map(|connection| connection.id);
-        Some(self.profiler.as_mut()?.take(&mut link.board, id, &self.info.name))
+        Some(self.profiler.as_mut()?.take(&mut link.board, id, &self.info.name, &self.names))
     }
 
     pub fn push(&mut self, submission: Submission) {
@@ -109,7 +113,7 @@ impl HardwareContext {
     /// Fails all that is queued. The context must have been disconnected.
     pub fn abandon(mut self, common: &mut Common) {
         if let Some(profiler) = self.profiler.take() {
-            profiler.finish(&self.info.name);
+            profiler.finish(&self.info.name, &self.names);
         }
         common.residents.withdraw(Hwctx(self.info.id));
         self.backlog.abandon(&mut self.info, &mut common.wakeups);

@@ -8,6 +8,7 @@ use std::{fs, mem};
 use bennu_board::Board;
 use bennu_profile::Run;
 
+use crate::names::Names;
 use crate::profile::Profile;
 use crate::{DeviceOptions, Error};
 
@@ -41,16 +42,27 @@ impl Profiler {
     }
 
     /// Takes the profile so far. `context` is the firmware's id for it, if it has one.
-    pub fn take(&mut self, board: &mut Board, context: Option<u32>, name: &str) -> Profile {
+    pub fn take(
+        &mut self,
+        board: &mut Board,
+        context: Option<u32>,
+        name: &str,
+        names: &Names,
+    ) -> Profile {
         context.inspect(|&context| self.disconnect(board, context));
-        let profile = Profile(mem::take(&mut self.run)).with_title(name);
+        let profile = self.profile(name, names);
         context.inspect(|&context| self.connect(board, context));
         profile
     }
 
+    fn profile(&mut self, name: &str, names: &Names) -> Profile {
+        self.run.functions = names.functions();
+        Profile(mem::take(&mut self.run)).with_title(name)
+    }
+
     /// Saves the profile of a disconnected context, if the environment asks for that.
-    pub fn finish(self, name: &str) {
-        let profile = Profile(self.run).with_title(name);
+    pub fn finish(mut self, name: &str, names: &Names) {
+        let profile = self.profile(name, names);
         let Some(folder) = self.folder.filter(|_| profile.cycles() > 0) else { return };
         let stem = folder.join(format!("context-{}", SAVED.fetch_add(1, Ordering::Relaxed) + 1));
         for (extension, text) in [("html", profile.to_html()), ("json", profile.to_trace())] {

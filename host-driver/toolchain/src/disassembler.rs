@@ -4,8 +4,11 @@ use std::collections::BTreeSet;
 use std::fmt::{self, Write};
 
 use bennu_isa::{Bundle, DecodeError, Format};
+use bennu_xclbin::Symbol;
 
+use crate::ElfError;
 use crate::assembler::{FETCH_LINE_BYTES, code_address_position};
+use crate::object::{Object, Place, Program, readable};
 
 /// What a run of bytes turned out to be.
 enum Piece {
@@ -29,16 +32,60 @@ enum Piece {
 /// assert_eq!(listing, "L0000:\n/* 0000 */  j #L0000\n/* 0006 */  nop\n");
 /// ```
 pub fn disassemble(program: &[u8]) -> String {
+    disassemble_with(program, &[])
+}
+
+/// As [`disassemble`], with the names of `symbols` in comments.
+pub fn disassemble_with(program: &[u8], symbols: &[Symbol]) -> String {
+    let heading = |it: &Symbol| (it.address as usize, format!("{}:", it.name));
+    listing(program, symbols.iter().map(heading).collect())
+}
+
+/// Lists the code of an ELF file or an archive, with its symbols and relocations in comments.
+pub fn disassemble_elf(file: &[u8]) -> Result<String, ElfError> {
+    if let Ok(program) = Program::from_elf(file) {
+        return Ok(disassemble_with(program.bytes(), &program.symbols()));
+    }
+    let mut text = String::new();
+    for object in Object::read("", file)? {
+        let mut notes = vec![Vec::new(); object.sections.len()];
+        for symbol in object.symbols.iter().filter(|it| !it.name.is_empty() && !it.is_temporary()) {
+            if let Place::In { section, offset } = symbol.place {
+                notes[section].push((offset as usize, format!("{}:", readable(&symbol.name))));
+            }
+        }
+        for (section, mut notes) in object.sections.iter().zip(notes).filter(|it| it.0.is_code()) {
+            notes.extend(section.relocations.iter().map(|it| {
+                let name = readable(&object.symbols[it.symbol].name);
+                (it.offset, format!("the linker fills in {name}{:+}", it.addend))
+            }));
+            let title = format!("{} {}", object.name, section.name);
+            text += &format!(
+                "// section {}\n{}\n",
+                title.trim().escape_debug(),
+                listing(&section.bytes, notes)
+            );
+        }
+    }
+    Ok(text)
+}
+
+/// `notes` go before the bundles at their addresses.
+fn listing(program: &[u8], mut notes: Vec<(usize, String)>) -> String {
     let mut listing = String::new();
-    write_listing(&mut listing, program).expect("a string takes any text");
+    notes.sort_by_key(|note| note.0);
+    write_listing(&mut listing, program, &notes).expect("a string takes any text");
     listing
 }
 
-fn write_listing(out: &mut String, program: &[u8]) -> fmt::Result {
-    let labels = labels(program);
+fn write_listing(out: &mut String, program: &[u8], notes: &[(usize, String)]) -> fmt::Result {
+    let (labels, mut notes) = (labels(program), notes.iter().peekable());
     for (address, bytes, piece) in pieces(program) {
         if labels.contains(&address) {
             writeln!(out, "{}L{address:04x}:", if address == 0 { "" } else { "\n" })?;
+        }
+        while let Some((_, note)) = notes.next_if(|note| note.0 < address + bytes.len()) {
+            writeln!(out, "// {}", note.escape_debug())?;
         }
         write!(out, "/* {address:04x} */  ")?;
         let raw = || bytes.iter().map(|byte| format!("{byte:#04x}")).collect::<Vec<_>>().join(", ");

@@ -1,6 +1,9 @@
-//! An open assembler and packager for the Ryzen AI NPU. It yields files, and knows no device.
+//! An open toolchain for the Ryzen AI NPU. It yields files, and knows no device.
 //!
+//! - [`kernel`] is a language for cores, embedded in Rust, and [`library`] has kernels for pictures.
+//! - A [`graph`] joins kernels into an application, and [`templates`] has the usual shapes.
 //! - [`assemble`] and [`disassemble`] turn assembly into a core's program memory, and back.
+//! - An [`Object`] or a [`Program`] is read from ELF and written to it, and a [`Linker`] joins objects.
 //! - An [`Overlay`] holds programs, data, locks, descriptors and routes, and becomes an xclbin.
 //! - A [`Script`] lists register operations, and becomes control code.
 //! - [`samples`] has whole applications made from these.
@@ -26,11 +29,23 @@
 
 mod assembler;
 mod disassembler;
+mod elf;
+pub mod graph;
+mod hazard;
+pub mod kernel;
+pub mod library;
+mod object;
 mod package;
 pub mod samples;
+pub mod templates;
 
-pub use assembler::{AssemblyError, AssemblyErrorKind, MAX_SOURCE_BYTES, Program, assemble};
+pub use assembler::{
+    Assembly, AssemblyError, AssemblyErrorKind, MAX_SOURCE_BYTES, Warning, assemble,
+};
 pub use bennu_abi::code::txn::Version;
-pub use bennu_xclbin::Convention;
-pub use disassembler::disassemble;
+pub use bennu_xclbin::{Convention, Symbol};
+pub use disassembler::{disassemble, disassemble_elf, disassemble_with};
+pub use elf::{ElfError, MAX_ELF_BYTES};
+pub use hazard::{Hazard, HazardKind, hazards};
+pub use object::{LinkError, Linker, Object, Program};
 pub use package::{Endpoint, Overlay, PackError, Script, programs_in};

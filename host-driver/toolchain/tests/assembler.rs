@@ -1,7 +1,9 @@
 //! Source in; bytes or a message out.
 
 use bennu_isa::Bundle;
-use bennu_toolchain::{MAX_SOURCE_BYTES, assemble, disassemble};
+use bennu_toolchain::{
+    Assembly, HazardKind, Linker, MAX_SOURCE_BYTES, Object, Program, assemble, disassemble,
+};
 use proptest::prelude::{Rng, RngExt};
 use proptest::test_runner::{RngAlgorithm, TestRng};
 
@@ -118,7 +120,18 @@ fn mistakes_name_their_line_and_cause() {
         (".org 0x4000\nnop", 2, "reaches 16386 bytes here; program memory holds 16384"),
         (".org 0x7fffffffffff", 1, "program memory holds 16384"),
         (".equ 4", 1, "expected `.equ NAME, VALUE`"),
-        (".macro m", 1, "unknown directive `.macro`"),
+        (".frob", 1, "unknown directive `.frob`"),
+        (".macro m", 1, "this has no `.endm`"),
+        ("nop\n.endr", 2, "nothing to end"),
+        (".macro m a\n.endm\nm 1, 2", 3, "takes 1 arguments, and has 2"),
+        (".macro m a\nadd r0, r0, #\\a\n.endm\nm 1\nm 99", 2, "called from line 5"),
+        (".macro m\nm\n.endm\nm", 2, "nested more than 64 deep"),
+        (".rept 1 << 40\n.endr", 1, "expands to more than"),
+        (&format!(".word {}1", "(".repeat(999)), 1, "cannot evaluate"),
+        (".word 1 / 0", 1, "cannot evaluate"),
+        (".data\nnop", 2, "cannot hold instructions"),
+        (".bss\n.byte 1", 2, "anything but zeros"),
+        (".data\n.zero 1 << 40", 2, "there is room for 65536"),
         ("nop\n/* never\nclosed", 2, "never closed"),
         ("n\0o\0p\0", 1, "not UTF-8 text"),
         (&"nop;".repeat(2000), 1, "longer than 4096 bytes"),
@@ -193,5 +206,109 @@ fn the_listing_of_any_memory_assembles_back_to_it() {
 fn the_manual_s_example_assembles() {
     let manual = include_str!("../../../docs/assembly.md");
     let example = manual.split("```").find_map(|block| block.strip_prefix("asm")).unwrap();
-    assert_eq!(assemble(example).unwrap().label("again"), Some(16));
+    let (program, warnings) = Assembly::new(example).unwrap().program().unwrap();
+    assert_eq!((program.label("again"), warnings), (Some(16), Vec::new()));
+}
+
+#[test]
+fn macros_repeat_choose_and_take_arguments() {
+    let source = r"
+        .set n, 0
+        .macro put register, by=1 + 1
+        .set n, n + 1
+        .if n % 2 == 1
+        add \register, \register, #(\by) * n
+        .else
+here\@: mov \register\(), #~n << 1 | 1
+        .endif
+        .endm
+        .irp which, r1, r2
+        .rept 2
+        put \which
+        .endr
+        .endr
+        PUT r3, -1";
+    let plain = "add r1, r1, #2\nmov r1, #-5\nadd r2, r2, #6\nmov r2, #-9\nadd r3, r3, #-5";
+    assert_eq!(bytes(source), bytes(plain));
+}
+
+/// As clang writes it for Peano's target.
+const COMPILED: &str = r#"
+	.text
+	.file	"pick.cc"
+	.section	.text.pick,"ax",@progbits
+	.globl	pick                            // -- Begin function pick
+	.p2align	4
+	.type	pick,@function
+pick:                                   // @pick
+	.cfi_startproc
+// %bb.0:
+	nopb	;		nopa	;		nops	;		movxm	p0, #(.L.str+2);		nopv	
+	j	#elsewhere
+	nop	                                //  Delay Slot 5
+	nop
+	nop
+	nop
+	nop
+.Lfunc_end0:
+	.size	pick, .Lfunc_end0-pick
+	.type	.L.str,@object
+	.section	.rodata.str1.4,"aMS",@progbits,1
+	.p2align	2, 0x0
+.L.str:
+	.asciz	"a//b\n\101"
+	.size	.L.str, 7
+	.p2align	2
+	.long	pick
+	.short	-2
+	.float 1.5
+	.comm	count,4,4
+	.section	.debug_info,"",@progbits
+	.uleb128 3
+	.ident	"clang version 19.0.0"
+	.section	".note.GNU-stack","",@progbits
+	.addrsig
+"#;
+
+#[test]
+fn a_compiler_s_output_is_assembled_written_read_and_linked() {
+    let (object, warnings) = Assembly::new(COMPILED).unwrap().object("pick.s").unwrap();
+    assert_eq!(warnings, []);
+    let objects = Object::read("pick.o", &object.to_elf()).unwrap();
+    let linker = Linker::new(&objects, &["pick"]).unwrap();
+    let error = linker.link(0x40, 0x7_1000, |_| None).unwrap_err();
+    assert_eq!(error.to_string(), r#""pick.o" uses "elsewhere", which no object defines"#);
+
+    let linked = linker.link(0x40, 0x7_1000, |_| Some(0x300)).unwrap();
+    for program in [Program::from_elf(&linked.to_elf()).unwrap(), linked] {
+        assert_eq!(schedule(&program.bytes()[0x40..])[..2], ["movxm p0, #462850", "j #768"]);
+        let data = b"a//b\nA\0\0\x40\0\0\0\xfe\xff\0\0\xc0\x3f";
+        assert_eq!(Vec::from_iter(program.data()), [(0x7_1000, &data[..])]);
+        assert_eq!(program.label("pick"), Some(0x40));
+    }
+    let error = Assembly::new("movxm r0, #far * 2").unwrap().object("").unwrap_err();
+    assert!(error.to_string().contains("a linker cannot fill in `far * 2`"), "{error}");
+}
+
+#[test]
+fn each_hazard_is_warned_of_at_its_line() {
+    use HazardKind::*;
+    let warnings = |source: &str| {
+        let (_, warnings) = Assembly::new(&format!("{source}\ndone")).unwrap().program().unwrap();
+        Vec::from_iter(warnings.iter().map(|it| (it.hazard.kind, it.line)))
+    };
+    let wait = "nop\n".repeat(7);
+    for (source, expected) in [
+        ("lda r0, [p0, #0]\nadd r1, r0, #1", (EarlyRead, 2)),
+        (&format!("mova r0, #1\nst.s8 r0, [p0, #0]\nmova r0, #2\n{wait}"), (LateRead, 3)),
+        (&format!("lda r0, [p0, #0]\nmova r0, #1\n{wait}st r0, [p0, #0]"), (WriteOrder, 2)),
+        ("acq #48, r0\nrel #49, r1", (Resource, 2)),
+        ("st.s8 r0, [p0, #0]\nrel #49, r1", (LateStore, 2)),
+        ("movxm ls, #a\nmovxm le, #a\nmova lc, #3\n.align 16\na: nop\n.align 16", (LoopSetup, 3)),
+        (&format!("j #a\nj #a\n{wait}.align 16\na:"), (DelaySlot, 2)),
+    ] {
+        assert!(warnings(source).contains(&expected), "{source}: {:?}", warnings(source));
+    }
+    assert_eq!(warnings(&format!("lda r0, [p0, #0]\n{wait}add r1, r0, #1")), []);
+    assert_eq!(warnings("lda r0, [p0, #0]\nadd r1, r0, #1 // allow(early-read)"), []);
 }

@@ -17,6 +17,7 @@ pub(crate) enum SectionKind {
     MemoryTopology = 6,
     Connectivity = 7,
     IpLayout = 8,
+    UserMetadata = 16,
     AieMetadata = 25,
     GroupTopology = 26,
     GroupConnectivity = 27,

@@ -22,6 +22,7 @@ mod kernel;
 mod layout;
 mod metadata;
 mod partition;
+mod symbols;
 mod xclbin;
 
 pub use control::{ControlFile, Encoding, MAX_CONTROL_FILE_BYTES};
@@ -29,5 +30,6 @@ pub use elf::{Relocation, RelocationSite, RelocationTarget};
 pub use error::{ControlFileError, XclbinError};
 pub use kernel::{Argument, Convention, Kernel};
 pub use partition::{Partition, Pdi};
+pub use symbols::{Symbol, Symbols};
 pub use uuid::Uuid;
 pub use xclbin::{MAX_XCLBIN_BYTES, Xclbin};

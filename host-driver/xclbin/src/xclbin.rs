@@ -4,7 +4,7 @@ use uuid::Uuid;
 
 use crate::container::{self, Container, SectionKind};
 use crate::layout::{at_most, field_text};
-use crate::{Kernel, Partition, Pdi, XclbinError, kernel, metadata};
+use crate::{Kernel, Partition, Pdi, Symbols, XclbinError, kernel, metadata, symbols};
 
 /// The size of the largest xclbin that is read.
 pub const MAX_XCLBIN_BYTES: usize = 128 << 20;
@@ -24,6 +24,8 @@ pub struct Xclbin {
     pub kernels: Vec<Kernel>,
     /// The array's generation, numbered as in a transaction's header. Only AMD's own flow records it.
     pub generation: Option<u8>,
+    /// The names of code in an overlay of one image. Only our toolchain records them.
+    pub symbols: Symbols,
 }
 
 impl Xclbin {
@@ -39,7 +41,7 @@ impl Xclbin {
             operations_per_cycle: OPERATIONS_PER_CYCLE,
             pdis,
         };
-        Self { uuid, partition, kernels, generation: None }
+        Self { uuid, partition, kernels, generation: None, symbols: Symbols::new() }
     }
 
     /// Reads the bytes of an xclbin file.
@@ -65,7 +67,11 @@ impl Xclbin {
             return Err(XclbinError::NoKernel);
         }
         let generation = description(SectionKind::AieMetadata)?.and_then(parse_generation);
-        Ok(Self { uuid: container.uuid, partition, kernels, generation })
+        let names = container.section(SectionKind::UserMetadata);
+        let names =
+            names.filter(|it| partition.pdis.len() == 1 && it.len() <= MAX_DESCRIPTION_BYTES);
+        let symbols = names.and_then(symbols::parse).unwrap_or_default();
+        Ok(Self { uuid: container.uuid, partition, kernels, generation, symbols })
     }
 
     /// The bytes of an xclbin file, with the sections that XRT looks for.
@@ -87,6 +93,8 @@ impl Xclbin {
         ];
         sections
             .extend(generation.as_ref().map(|json| (SectionKind::AieMetadata, json.as_bytes())));
+        let names = (!self.symbols.is_empty()).then(|| symbols::write(&self.symbols));
+        sections.extend(names.as_ref().map(|json| (SectionKind::UserMetadata, json.as_bytes())));
         let file = container::write(self.uuid, &sections);
         at_most(MAX_XCLBIN_BYTES, "bytes", file.len())?;
         Ok(file)

@@ -94,6 +94,12 @@ pub struct Finding {
 }
 
 impl Finding {
+    /// For the driver, which knows more than the model does.
+    #[doc(hidden)]
+    pub fn add_notes(&mut self, notes: impl IntoIterator<Item = String>) {
+        self.notes.extend(notes);
+    }
+
     /// Adds this to `findings`, or only its count if they have the same mistake already.
     /// Returns whether it was new.
     pub fn add_to(&self, findings: &mut Vec<Self>) -> bool {

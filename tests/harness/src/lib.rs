@@ -9,6 +9,7 @@ pub mod control_code;
 pub mod elf;
 #[cfg(feature = "device")]
 pub mod mailbox;
+pub mod object;
 pub mod pdi;
 #[cfg(feature = "device")]
 pub mod registers;
@@ -39,6 +40,7 @@ pub const TARGETS: &[Target] = &[
     target!(cdo),
     target!(control_code),
     target!(assembly),
+    target!(object),
     #[cfg(feature = "device")]
     target!(mailbox),
     #[cfg(feature = "device")]

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use bennu_regs::{Channel, Descriptor, Task, TileCoord, TileKind};
 use bennu_tests::corpus::{Repository, Riallto, SourceError, cases};
 use bennu_tests::fixtures::{self, BYTES, Fixture, HOST};
-use bennu_toolchain::samples::{self, Application, Element, Gemm, Neon};
+use bennu_toolchain::samples::{self, Application, Element, Gemm, Neon, Vision};
 use bennu_toolchain::{Endpoint, Script};
 use bennu_xclbin::ControlFile;
 use clap::Parser;
@@ -40,6 +40,7 @@ fn main() -> Result<()> {
         ("copy", Ok(fixture(&Fixture::copy(1)))),
         ("neon", neon()),
         ("gemm", gemm()),
+        ("built", built()),
         ("riallto", riallto()),
         ("iron", iron()),
     ];
@@ -103,6 +104,14 @@ fn gemm() -> Result<Files> {
     let (a, b) = gemm.operands(1);
     let Application { xclbin, control_code: code, .. } = gemm.build()?;
     Ok(Files { xclbin, code, expected: gemm.reference(&a, &b), inputs: vec![a, b] })
+}
+
+/// What the kernel compiler and the dataflow builder make.
+fn built() -> Result<Files> {
+    let (vision, picture) = (Vision::EdgeDetect, samples::landscape(320, 48));
+    let application = vision.graph(320, 48, 4)?.build()?;
+    let (xclbin, code) = (application.xclbin, application.control_code);
+    Ok(Files { xclbin, code, expected: vision.reference(320, &picture), inputs: vec![picture] })
 }
 
 fn riallto() -> Result<Files> {

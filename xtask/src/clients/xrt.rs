@@ -48,6 +48,7 @@ pub(super) fn check(bench: &Bench) -> Result<()> {
             xrt.succeeds(application, "elf")?;
         }
     }
+    xrt.takes_what_we_build()?;
     let copy = &bench.applications[0];
     FOR_ONE.iter().try_for_each(|way| xrt.succeeds(copy, way))?;
     let traced =
@@ -90,6 +91,23 @@ impl<'a> Xrt<'a> {
     fn succeeds(&self, application: &Application, way: &str) -> Result<()> {
         let said = self.client(&[], application, way, "")?;
         ensure!(said.is_empty(), "{} through C++ ({way}) printed:\n{said}", application.name);
+        Ok(())
+    }
+
+    /// xclbinutil must read the builder's xclbin, and checking must find nothing in it under XRT.
+    fn takes_what_we_build(&self) -> Result<()> {
+        let built =
+            Application { name: "built".into(), folder: self.bench.folder.join("sound/built") };
+        let mut xclbinutil = self.debian.command("xclbinutil");
+        let info =
+            xclbinutil.args(["--info", "--input"]).arg(built.folder.join("app.xclbin")).read()?;
+        ensure!(
+            info.contains("AIE_PARTITION") && info.contains("edge_detect"),
+            "xclbinutil says:\n{info}"
+        );
+        println!("ok    xclbinutil");
+        let said = self.client(&["--check"], &built, "run", "")?;
+        ensure!(said.is_empty(), "checking has findings:\n{said}");
         Ok(())
     }
 

@@ -1,7 +1,7 @@
 //! `bennu run --trace` and `--report`.
 
 use std::collections::BTreeSet;
-use std::io::{ErrorKind, Write, stderr};
+use std::io::ErrorKind;
 use std::process::Command;
 
 use bennu_tests::fixtures::pattern;
@@ -84,7 +84,7 @@ fn a_browser_draws_the_report_at_any_width_and_names_stay_text() {
     }
     let output = match chromium.arg(folder.path("probe.html")).output() {
         Err(error) if error.kind() == ErrorKind::NotFound => {
-            return writeln!(stderr(), "skipped the browser: chromium is not on PATH").unwrap();
+            return bennu_tests::skip("chromium is not on PATH");
         }
         output => String::from_utf8(output.unwrap().stdout).unwrap(),
     };

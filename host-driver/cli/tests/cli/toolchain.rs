@@ -2,7 +2,7 @@
 
 use bennu_tests::fixtures::{Fixture, two_kernels};
 use bennu_toolchain::programs_in;
-use bennu_toolchain::samples::{Neon, landscape};
+use bennu_toolchain::samples::{Neon, Vision, landscape};
 use bennu_xclbin::Xclbin;
 
 use super::Folder;
@@ -25,6 +25,32 @@ fn a_listing_assembles_back_to_the_program_in_the_xclbin() {
     let (_, program) = programs_in(&xclbin.partition.pdis[0].image).unwrap().pop_last().unwrap();
     assert_eq!(folder.read("out.bin"), program);
     assert_eq!(folder.succeeds("disasm out.bin"), listing);
+}
+
+#[test]
+fn the_output_s_extension_chooses_its_form() {
+    let folder = folder_with_neon();
+    folder.write(
+        "core.s",
+        ".globl start\nstart: movxm p0, #table + 4\ndone\n.data\ntable: .word 1, 2",
+    );
+    folder.fails("asm core.s -o out.bin", 2, &["has data", "FILE.elf"]);
+    folder.succeeds("asm core.s -o core.ELF");
+    let listing = folder.succeeds("disasm core.ELF");
+    assert!(listing.contains("// start:\n/* 0000 */  movxm p0, #0x70404"), "{listing}");
+    folder.succeeds("asm core.s -o core.o");
+    assert!(folder.succeeds("disasm core.o").contains("// the linker fills in "));
+    folder.write("cut.o", &folder.read("core.o")[..60]);
+    folder.fails("disasm cut.o", 2, &["ELF file is damaged"]);
+}
+
+#[test]
+fn a_hazard_is_a_warning() {
+    let folder = folder_with_neon();
+    folder.write("early.s", "lda r0, [p0, #0]\nadd r1, r0, #1\ndone");
+    let output = folder.bennu("asm early.s -o out.bin");
+    let said = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success() && said.starts_with("warning: early.s: line 2:"), "{said}");
 }
 
 #[test]
@@ -67,6 +93,6 @@ fn the_demo_saves_its_picture_above_the_filter_s_result() {
     assert!(folder.succeeds("demo").contains("All 2073600 bytes equal"));
     let saved = image::open(folder.path("bennu-demo.png")).unwrap().into_rgba8();
     assert_eq!(saved.dimensions(), (960, 1080));
-    assert!(saved.ends_with(&Neon::new(960, 540).unwrap().reference(&landscape(960, 541))));
+    assert!(saved.ends_with(&Vision::EdgeDetect.reference(960, &landscape(960, 540))));
     folder.fails("demo -o missing/demo.png", 2, &["cannot write"]);
 }

@@ -1,31 +1,41 @@
-//! Where everything goes in program memory.
+//! Where everything goes in one section.
 
 use bennu_isa::{Bundle, Instruction, Slot};
 
+use super::FETCH_LINE_BYTES;
 use super::error::{AssemblyErrorKind, Origin};
-use super::{FETCH_LINE_BYTES, PROGRAM_MEMORY_BYTES};
+use super::expression::Expression;
+use crate::object::{Contents, PROGRAM_MEMORY_BYTES};
+
+/// No section of data is larger than a tile's memory.
+const DATA_MEMORY_BYTES: usize = bennu_regs::TileKind::Compute.data_bytes() as usize;
 
 pub(super) enum Item {
-    Label(String),
-    /// `draft` has provisional constants. `size` exceeds its size if alignment has widened it.
+    /// By its number among the symbols.
+    Label(usize),
+    /// `draft` has zero for each of `constants` that is not known yet. `size` exceeds its size if
+    /// alignment has widened it.
     Bundle {
         text: String,
+        constants: Vec<Expression>,
         draft: Box<Bundle>,
         size: usize,
     },
     Data {
         width: usize,
-        values: String,
+        values: Vec<Expression>,
     },
     Fill(Vec<u8>),
+    /// The size of a symbol, in which `.` is this place.
+    Size(usize, Expression),
 }
 
 impl Item {
     fn size(&self) -> usize {
         match self {
-            Self::Label(_) => 0,
+            Self::Label(_) | Self::Size(..) => 0,
             Self::Bundle { size, .. } => *size,
-            Self::Data { width, values } => width * values.split(',').count(),
+            Self::Data { width, values } => width * values.len(),
             Self::Fill(bytes) => bytes.len(),
         }
     }
@@ -36,16 +46,23 @@ pub(super) struct Entry<'a> {
     pub item: Item,
 }
 
-#[derive(Default)]
 pub(super) struct Layout<'a> {
+    pub name: String,
+    pub kind: Contents,
+    pub alignment: usize,
+    pub size: usize,
     entries: Vec<Entry<'a>>,
-    size: usize,
     /// Entries from here on may still move: no directive has fixed an address after them.
     first_movable: usize,
 }
 
 impl<'a> Layout<'a> {
-    /// Every entry with its address.
+    pub fn new(name: &str, kind: Contents) -> Self {
+        let alignment = if kind == Contents::Code { FETCH_LINE_BYTES } else { 4 };
+        Self { name: name.into(), kind, alignment, size: 0, entries: Vec::new(), first_movable: 0 }
+    }
+
+    /// Every entry with its offset.
     pub fn entries(&self) -> impl Iterator<Item = (usize, &Entry<'a>)> {
         self.entries.iter().scan(0, |next, entry| {
             let address = *next;
@@ -55,10 +72,21 @@ impl<'a> Layout<'a> {
     }
 
     pub fn push(&mut self, origin: Origin<'a>, item: Item) -> Result<(), AssemblyErrorKind> {
-        if matches!(item, Item::Bundle { .. }) && !self.size.is_multiple_of(2) {
-            return Err(AssemblyErrorKind::OddAddress(self.size));
+        let is_blank = match &item {
+            Item::Bundle { .. } if self.kind != Contents::Code => {
+                return Err(AssemblyErrorKind::WrongSection("instructions"));
+            }
+            Item::Bundle { .. } if !self.size.is_multiple_of(2) => {
+                return Err(AssemblyErrorKind::OddAddress(self.size));
+            }
+            Item::Data { values, .. } => values.iter().all(|value| value.constant() == Ok(0)),
+            Item::Fill(bytes) => bytes.iter().all(|&byte| byte == 0),
+            _ => true,
+        };
+        if self.kind == Contents::Zeros && !is_blank {
+            return Err(AssemblyErrorKind::WrongSection("anything but zeros"));
         }
-        self.size = checked(self.size + item.size())?;
+        self.size = self.checked(self.size + item.size())?;
         self.entries.push(Entry { origin, item });
         Ok(())
     }
@@ -68,7 +96,7 @@ impl<'a> Layout<'a> {
         let address = usize::try_from(wanted).ok().filter(|&address| address >= self.size);
         let address =
             address.ok_or(AssemblyErrorKind::OriginPassed { wanted, reached: self.size })?;
-        self.fill(origin, vec![0; checked(address)? - self.size])
+        self.fill(origin, vec![0; self.checked(address)? - self.size])
     }
 
     /// Pads to a multiple of `bytes`. A nop takes a cycle and would shift an exposed pipeline's
@@ -80,6 +108,10 @@ impl<'a> Layout<'a> {
             .filter(valid)
             .ok_or(AssemblyErrorKind::BadAlignment(bytes))?;
         let end = self.size.next_multiple_of(alignment);
+        self.alignment = self.alignment.max(alignment);
+        if self.kind != Contents::Code {
+            return self.fill(origin, vec![0; end - self.size]);
+        }
         self.widen((end - self.size) % FETCH_LINE_BYTES);
 
         let mut padding = vec![0; (end - self.size) % 2];
@@ -128,12 +160,16 @@ impl<'a> Layout<'a> {
             }
         }
     }
-}
 
-fn checked(bytes: usize) -> Result<usize, AssemblyErrorKind> {
-    if bytes > PROGRAM_MEMORY_BYTES {
-        Err(AssemblyErrorKind::ProgramTooLarge { bytes })
-    } else {
-        Ok(bytes)
+    pub fn checked(&self, bytes: usize) -> Result<usize, AssemblyErrorKind> {
+        match self.kind {
+            Contents::Code if bytes > PROGRAM_MEMORY_BYTES => {
+                Err(AssemblyErrorKind::ProgramTooLarge { bytes })
+            }
+            _ if bytes > DATA_MEMORY_BYTES => {
+                Err(AssemblyErrorKind::DataTooLarge { bytes, limit: DATA_MEMORY_BYTES })
+            }
+            _ => Ok(bytes),
+        }
     }
 }

@@ -1,43 +1,39 @@
-//! The assembler: explicit bundles, labels and a few directives, to raw program memory.
+//! The assembler: explicit bundles in Peano's syntax, to a program or an object.
 
+mod directives;
+mod encode;
 mod error;
+mod expression;
 mod layout;
+mod macros;
 mod source;
 mod symbols;
 
-use bennu_isa::{Bundle, Operand, OperandKind, Register};
+use bennu_isa::{Operand, OperandKind, Register};
 
-pub use error::{AssemblyError, AssemblyErrorKind};
-use layout::{Item, Layout};
-use source::{Line, Statement};
-use symbols::Symbols;
+pub use self::error::{AssemblyError, AssemblyErrorKind, Warning};
+use self::layout::{Item, Layout};
+use self::macros::Expander;
+use self::symbols::{Meaning, Symbols};
+use crate::hazard::Hazard;
+use crate::object::{Contents, DATA_ADDRESSES, Object, Program};
 
 /// The longest source that [`assemble`] takes: far more than a full program memory needs.
 pub const MAX_SOURCE_BYTES: usize = 4 << 20;
 
-/// The size of a core's program memory.
-const PROGRAM_MEMORY_BYTES: usize = bennu_regs::TileKind::Compute.program_bytes() as usize;
-
 /// The core fetches lines of this many bytes, and can jump only to the start of one.
 pub(crate) const FETCH_LINE_BYTES: usize = 16;
 
-/// Machine code for one core, to be loaded at address 0.
-#[derive(Clone, Debug)]
-pub struct Program {
-    bytes: Vec<u8>,
+/// Where a whole program's data starts: in the core's own memory, after mlir-aie's usual stack.
+const DATA_START: u32 = 0x7_0400;
+
+/// A source that has been read and laid out.
+pub struct Assembly<'a> {
+    sections: Vec<Layout<'a>>,
+    /// `None` in a section that is not loaded.
+    current: Option<usize>,
     symbols: Symbols,
-}
-
-impl Program {
-    /// The contents of program memory.
-    pub fn bytes(&self) -> &[u8] {
-        &self.bytes
-    }
-
-    /// The address of a label.
-    pub fn label(&self, name: &str) -> Option<u32> {
-        self.symbols.label(name).map(|address| address as u32)
-    }
+    bytes: usize,
 }
 
 /// Assembles `source`, which holds one bundle a line. `docs/assembly.md` describes the language.
@@ -53,103 +49,84 @@ impl Program {
 /// # Ok::<(), bennu_toolchain::AssemblyError>(())
 /// ```
 pub fn assemble(source: &str) -> Result<Program, AssemblyError> {
-    if source.len() > MAX_SOURCE_BYTES {
-        return Err(AssemblyError::of_file(AssemblyErrorKind::SourceTooLong {
-            bytes: source.len(),
-        }));
-    }
-    let mut symbols = Symbols::default();
-    let mut layout = Layout::default();
-    for line in source::lines(source) {
-        let line = line?;
-        place(&line, &mut layout, &mut symbols).map_err(|kind| line.error(kind))?;
-    }
-
-    for (address, entry) in layout.entries() {
-        if let Item::Label(name) = &entry.item {
-            symbols.settle_label(name, address);
-        }
-    }
-    let mut bytes = Vec::new();
-    for (_, entry) in layout.entries() {
-        emit(&entry.item, &symbols, &mut bytes).map_err(|kind| entry.origin.error(kind))?;
-    }
-    Ok(Program { bytes, symbols })
+    let assembly = Assembly::new(source)?;
+    Ok(Program::new(assembly.encode(Some(&assembly.addresses()?))?))
 }
 
-/// The first pass, which finds the size of everything while labels have no values yet.
-fn place<'a>(
-    line: &Line<'a>,
-    layout: &mut Layout<'a>,
-    symbols: &mut Symbols,
-) -> Result<(), AssemblyErrorKind> {
-    let (labels, statement) = line.parse()?;
-    let origin = line.origin();
-    for name in labels {
-        symbols.declare_label(name)?;
-        layout.push(origin, Item::Label(name.into()))?;
-    }
-    match statement {
-        Statement::Empty => Ok(()),
-        Statement::Constant { name, value } => symbols.define_constant(name, value),
-        Statement::Align(bytes) => layout.align(origin, symbols.constant(bytes)?),
-        Statement::AlignToPower(exponent) => {
-            let exponent = symbols.constant(exponent)?;
-            layout.align(origin, 2i64.saturating_pow(exponent.try_into().unwrap_or(u32::MAX)))
+impl<'a> Assembly<'a> {
+    /// Reads `source`, and expands its macros.
+    pub fn new(source: &'a str) -> Result<Self, AssemblyError> {
+        if source.len() > MAX_SOURCE_BYTES {
+            return Err(AssemblyError::of_file(AssemblyErrorKind::SourceTooLong {
+                bytes: source.len(),
+            }));
         }
-        Statement::Origin(address) => layout.advance_to(origin, symbols.constant(address)?),
-        Statement::Data { width, values } => {
-            layout.push(origin, Item::Data { width, values: values.into() })
-        }
-        Statement::Bundle(text) => {
-            let draft = Bundle::parse_with(text, |expression| symbols.provisional(expression))?;
-            layout.push(
-                origin,
-                Item::Bundle { text: text.into(), draft: Box::new(draft), size: draft.size() },
-            )
-        }
-    }
-}
-
-/// The second pass.
-fn emit(item: &Item, symbols: &Symbols, bytes: &mut Vec<u8>) -> Result<(), AssemblyErrorKind> {
-    match item {
-        Item::Label(_) => {}
-        Item::Fill(fill) => bytes.extend(fill),
-        Item::Data { width, values } => {
-            for expression in values.split(',') {
-                let value = symbols.evaluate(expression)?;
-                let bits = 8 * width;
-                if !(-1 << (bits - 1)..1 << bits).contains(&value) {
-                    return Err(AssemblyErrorKind::DataOutOfRange { value, bits });
+        let lines = source::lines(source)
+            .filter(|line| !line.as_ref().is_ok_and(|it| it.code.trim().is_empty()));
+        let sections = vec![Layout::new(".text", Contents::Code)];
+        let mut it = Self { sections, current: Some(0), symbols: Symbols::default(), bytes: 0 };
+        Expander::new(&mut it).run(&lines.collect::<Result<Vec<_>, _>>()?, 0)?;
+        for (section, layout) in it.sections.iter().enumerate() {
+            for (offset, entry) in layout.entries() {
+                if let Item::Label(number) = entry.item {
+                    it.symbols.all[number].meaning = Some(Meaning::Label { section, offset });
                 }
-                bytes.extend(&value.to_le_bytes()[..*width]);
             }
         }
-        Item::Bundle { text, size, .. } => {
-            let bundle = Bundle::parse_with(text, |expression| symbols.evaluate(expression))?;
-            check_targets(text, symbols)?;
-            let widened = if bundle.size() == *size { Some(bundle) } else { bundle.resized(*size) };
-            bytes.extend(widened.expect("the layout chose a size that these slots allow").encode());
-        }
+        Ok(it)
     }
-    Ok(())
-}
 
-/// Refuses a label that the core would round down. A plain number is taken as meant.
-fn check_targets(bundle: &str, symbols: &Symbols) -> Result<(), AssemblyErrorKind> {
-    for text in bundle.split(';') {
-        let Some((_, name)) = text.split_once('#') else { continue };
-        let Some(address) = symbols.label(name.trim()) else { continue };
-        let instruction =
-            bennu_isa::Instruction::parse_with(text, |expression| symbols.evaluate(expression))?;
-        if code_address_position(&instruction).is_some()
-            && !address.is_multiple_of(FETCH_LINE_BYTES)
-        {
-            return Err(AssemblyErrorKind::MisalignedTarget { label: name.trim().into(), address });
-        }
+    /// A core's whole program, with its code from address 0 and its data from 0x70400.
+    pub fn program(&self) -> Result<(Program, Vec<Warning>), AssemblyError> {
+        let addresses = self.addresses()?;
+        let program = Program::new(self.encode(Some(&addresses))?);
+        let warnings = self.warnings(program.hazards(), &addresses);
+        Ok((program, warnings))
     }
-    Ok(())
+
+    /// Functions and data for a linker, which must supply any name that the source does not define.
+    pub fn object(&self, name: &str) -> Result<(Object, Vec<Warning>), AssemblyError> {
+        let object = Object { name: name.into(), ..self.encode(None)? };
+        let (hazards, addresses) = object.hazards(None);
+        Ok((object, self.warnings(hazards, &addresses)))
+    }
+
+    fn addresses(&self) -> Result<Vec<u32>, AssemblyError> {
+        let (mut code, mut data) = (0, DATA_START as usize);
+        let addresses = self.sections.iter().map(|section| {
+            let is_code = section.kind == Contents::Code;
+            let next = if is_code { &mut code } else { &mut data };
+            let address = next.next_multiple_of(section.alignment);
+            *next = address + section.size;
+            match *next {
+                end if is_code => section.checked(end).map(drop),
+                end if end <= DATA_ADDRESSES.end as usize => Ok(()),
+                end => {
+                    let [bytes, limit] =
+                        [end, DATA_ADDRESSES.end as usize].map(|it| it - DATA_START as usize);
+                    Err(AssemblyErrorKind::DataTooLarge { bytes, limit })
+                }
+            }
+            .map(|()| address as u32)
+        });
+        addresses.collect::<Result<_, _>>().map_err(AssemblyError::of_file)
+    }
+
+    fn warnings(&self, hazards: Vec<Hazard>, addresses: &[u32]) -> Vec<Warning> {
+        let code = self.sections.iter().zip(addresses).filter(|it| it.0.kind == Contents::Code);
+        let origins: std::collections::HashMap<_, _> = code
+            .flat_map(|(section, &start)| {
+                section.entries().map(move |(offset, it)| (start + offset as u32, it))
+            })
+            .filter(|(_, entry)| matches!(entry.item, Item::Bundle { .. }))
+            .map(|(address, entry)| (address, entry.origin))
+            .collect();
+        let warning = |hazard: Hazard| {
+            let cause = origins.get(&hazard.cause).map(|it| it.number);
+            origins.get(&hazard.address)?.warning(hazard, cause)
+        };
+        hazards.into_iter().filter(|hazard| hazard.is_likely).filter_map(warning).collect()
+    }
 }
 
 /// The constant operand, if any, that is a jump's target or a hardware loop's bound.

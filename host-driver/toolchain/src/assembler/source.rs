@@ -5,26 +5,17 @@ use super::error::{AssemblyError, AssemblyErrorKind, Origin};
 /// The longest line, not counting comments.
 pub(super) const MAX_LINE_BYTES: usize = 4096;
 
+/// A line without its comments.
+#[derive(Clone)]
 pub(super) struct Line<'a> {
-    origin: Origin<'a>,
-    code: String,
-}
-
-/// What follows a line's labels. Operands are expressions, not yet evaluated.
-pub(super) enum Statement<'a> {
-    Empty,
-    Bundle(&'a str),
-    Align(&'a str),
-    AlignToPower(&'a str),
-    Origin(&'a str),
-    Data { width: usize, values: &'a str },
-    Constant { name: &'a str, value: &'a str },
+    pub origin: Origin<'a>,
+    pub code: String,
 }
 
 /// The lines of `source`, which may start with a byte-order mark and end lines in LF, CRLF or CR.
 pub(super) fn lines(source: &str) -> impl Iterator<Item = Result<Line<'_>, AssemblyError>> {
     let texts = source.trim_start_matches('\u{feff}').lines().flat_map(|text| text.split('\r'));
-    let mut origins = texts.zip(1..).map(|(text, number)| Origin { number, text });
+    let mut origins = texts.zip(1..).map(|(text, number)| Origin { number, text, caller: None });
     let mut open_comment = None;
     std::iter::from_fn(move || {
         let Some(origin) = origins.next() else {
@@ -48,6 +39,9 @@ fn strip_comments<'a>(origin: Origin<'a>, open_comment: &mut Option<Origin<'a>>)
         if open_comment.is_some() {
             let Some((_, after)) = rest.split_once("*/") else { break };
             (*open_comment, rest) = (None, after);
+        } else if let Some(length) = string_length(rest) {
+            code.push_str(&rest[..length]);
+            rest = &rest[length..];
         } else if rest.starts_with("//") {
             break;
         } else if let Some(after) = rest.strip_prefix("/*") {
@@ -61,57 +55,74 @@ fn strip_comments<'a>(origin: Origin<'a>, open_comment: &mut Option<Origin<'a>>)
     code
 }
 
-pub(super) fn is_name(text: &str) -> bool {
-    let allowed = |c: char| c.is_alphanumeric() || "_.$".contains(c);
-    text.starts_with(|c: char| !c.is_ascii_digit()) && text.chars().all(allowed)
+/// The length of the quoted string that `text` starts with, if it does; to its end if that is not closed.
+fn string_length(text: &str) -> Option<usize> {
+    let mut is_escaped = false;
+    let end = text.strip_prefix('"')?.find(|letter| {
+        let was_escaped = std::mem::replace(&mut is_escaped, false);
+        is_escaped = letter == '\\' && !was_escaped;
+        letter == '"' && !was_escaped
+    });
+    Some(end.map_or(text.len(), |end| end + 2))
 }
 
-impl<'a> Line<'a> {
-    pub fn origin(&self) -> Origin<'a> {
-        self.origin
-    }
+pub(super) fn is_name_letter(letter: char) -> bool {
+    letter.is_alphanumeric() || "_.$".contains(letter)
+}
 
-    pub fn error(&self, kind: AssemblyErrorKind) -> AssemblyError {
-        self.origin.error(kind)
-    }
+pub(super) fn is_name(text: &str) -> bool {
+    text.starts_with(|it: char| !it.is_ascii_digit()) && text.chars().all(is_name_letter)
+}
 
-    /// The labels that the line defines, and its statement.
-    pub fn parse(&self) -> Result<(Vec<&str>, Statement<'_>), AssemblyErrorKind> {
-        let mut rest = self.code.trim();
-        if rest.contains('\0') {
-            return Err(AssemblyErrorKind::NotText);
-        }
-        if rest.len() > MAX_LINE_BYTES {
-            return Err(AssemblyErrorKind::LineTooLong);
+/// What stands between commas; nothing if `text` is blank.
+pub(super) fn operands(text: &str) -> Vec<&str> {
+    text.split(',').map(str::trim).filter(|_| !text.trim().is_empty()).collect()
+}
+
+/// The bytes of a quoted string with C's escapes.
+pub(super) fn string(text: &str) -> Option<Vec<u8>> {
+    let text = Some(text.trim()).filter(|it| string_length(it) == Some(it.len()))?;
+    let mut rest = text[1..].strip_suffix('"')?.bytes().peekable();
+    let mut bytes = Vec::new();
+    while let Some(byte) = rest.next() {
+        bytes.push(match (byte == b'\\').then(|| rest.next()) {
+            None => byte,
+            Some(Some(first @ b'0'..=b'7')) => {
+                let more = std::iter::from_fn(|| rest.next_if(|it| (b'0'..=b'7').contains(it)));
+                more.take(2).fold(first - b'0', |high, digit| (high << 3) | (digit - b'0'))
+            }
+            Some(letter) => {
+                b"\n\r\t\x08\x0c\\\""[b"nrtbf\\\"".iter().position(|&it| Some(it) == letter)?]
+            }
+        });
+    }
+    Some(bytes)
+}
+
+/// A line's parts.
+pub(super) struct Statement<'a> {
+    pub labels: Vec<&'a str>,
+    /// The first word in lower case: a directive, a macro or a mnemonic.
+    pub word: String,
+    pub operands: &'a str,
+    /// All but the labels.
+    pub text: &'a str,
+}
+
+impl Line<'_> {
+    pub fn statement(&self) -> Result<Statement<'_>, AssemblyError> {
+        let mut text = self.code.trim();
+        if text.contains('\0') {
+            return Err(self.origin.error(AssemblyErrorKind::NotText));
+        } else if text.len() > MAX_LINE_BYTES {
+            return Err(self.origin.error(AssemblyErrorKind::LineTooLong));
         }
         let mut labels = Vec::new();
-        while let Some((name, after)) =
-            rest.split_once(':').filter(|(name, _)| is_name(name.trim_end()))
-        {
+        while let Some((name, after)) = text.split_once(':').filter(|it| is_name(it.0.trim_end())) {
             labels.push(name.trim_end());
-            rest = after.trim_start();
+            text = after.trim_start();
         }
-        Ok((labels, statement(rest)?))
+        let (word, operands) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
+        Ok(Statement { labels, word: word.to_lowercase(), operands, text })
     }
-}
-
-fn statement(text: &str) -> Result<Statement<'_>, AssemblyErrorKind> {
-    if !text.starts_with('.') {
-        return Ok(if text.is_empty() { Statement::Empty } else { Statement::Bundle(text) });
-    }
-    let (directive, operand) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
-    Ok(match directive.to_ascii_lowercase().as_str() {
-        ".align" => Statement::Align(operand),
-        ".p2align" => Statement::AlignToPower(operand),
-        ".org" => Statement::Origin(operand),
-        ".byte" => Statement::Data { width: 1, values: operand },
-        ".word" => Statement::Data { width: 4, values: operand },
-        ".equ" => match operand.split_once(',') {
-            Some((name, value)) if is_name(name.trim()) => {
-                Statement::Constant { name: name.trim(), value }
-            }
-            _ => return Err(AssemblyErrorKind::MalformedConstant),
-        },
-        _ => return Err(AssemblyErrorKind::UnknownDirective(directive.into())),
-    })
 }

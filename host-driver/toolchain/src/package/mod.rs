@@ -12,15 +12,24 @@ use bennu_xclbin::XclbinError;
 pub use overlay::Overlay;
 pub use programs::programs_in;
 pub use router::Endpoint;
+pub(crate) use router::{Hop, Place, shortest_path};
 pub use script::Script;
 
 /// The device that everything is packed for.
-const DEVICE: Geometry = Geometry::PHOENIX;
+pub(crate) const DEVICE: Geometry = Geometry::PHOENIX;
 
 /// Why a description cannot be packed.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum PackError {
+    /// A program has data in a memory that its core does not have beside it.
+    #[error("the core of tile {tile} has no memory at {address:#x}")]
+    NoNeighbour {
+        /// The core.
+        tile: TileCoord,
+        /// The address of the data.
+        address: u32,
+    },
     /// The partition does not fit the device.
     #[error("a partition has 1 to {} columns, not {}", DEVICE.columns, .0)]
     Width(u8),

@@ -7,10 +7,12 @@ use bennu_regs::{
     Channel, CoreRegister, Direction, MasterConfig, Port, Register, ShimLink, ShimRegister, Side,
     SlaveConfig, SwitchRegister, TileCoord, TileKind,
 };
-use bennu_xclbin::{Convention, Kernel, Pdi, Xclbin};
+use bennu_xclbin::{Convention, Kernel, Pdi, Symbol, Symbols, Xclbin};
 
 use super::router::{Endpoint, Place, shortest_path};
 use super::{DEVICE, PackError, Script};
+use crate::Program;
+use crate::object::DATA_ADDRESSES;
 
 /// The id that mlir-aie gives its one kernel.
 const KERNEL_ID: u64 = 0x901;
@@ -26,6 +28,7 @@ pub struct Overlay {
     script: Script,
     cores: BTreeSet<TileCoord>,
     taken_masters: BTreeSet<Place>,
+    symbols: Symbols,
 }
 
 impl Overlay {
@@ -35,6 +38,7 @@ impl Overlay {
             script: Script::new(columns)?,
             cores: BTreeSet::new(),
             taken_masters: BTreeSet::new(),
+            symbols: Symbols::new(),
         })
     }
 
@@ -50,6 +54,37 @@ impl Overlay {
         self.script.write(tile, CORE_CONTROL, 0)?;
         self.cores.insert(tile);
         Ok(())
+    }
+
+    /// Gives a core its program with its data, in whichever memories that lies, and its symbols.
+    pub fn load(&mut self, tile: TileCoord, program: &Program) -> Result<(), PackError> {
+        self.program(tile, program.bytes())?;
+        self.name_code(tile, &program.symbols());
+        let size = TileKind::Compute.data_bytes();
+        for (address, bytes) in program.data() {
+            // Writes are of whole words, and a section may start or end within one that another shares.
+            let words = address / 4 * 4..(address + bytes.len() as u32).next_multiple_of(4);
+            let mut padded = vec![0; words.len()];
+            for (other, bytes) in program.data() {
+                let inside = (other..).zip(bytes).filter(|(at, _)| words.contains(at));
+                inside.for_each(|(at, &byte)| padded[(at - words.start) as usize] = byte);
+            }
+            let window = ((address - DATA_ADDRESSES.start) / size) as usize;
+            let side = [Side::South, Side::West, Side::North].get(window);
+            let home = side.map_or(Some(tile), |&side| DEVICE.neighbour(tile, side));
+            let home = home.filter(|&it| DEVICE.kind(it) == Some(TileKind::Compute));
+            let home = home.ok_or(PackError::NoNeighbour { tile, address })?;
+            self.script.data(home, words.start % size, &padded)?;
+        }
+        Ok(())
+    }
+
+    /// Adds names for a core's code, which diagnoses and profiles will use.
+    pub fn name_code(&mut self, tile: TileCoord, symbols: &[Symbol]) {
+        for symbol in symbols {
+            let own = self.symbols.entry((tile.column, tile.row)).or_default();
+            own.insert(own.partition_point(|it| it.address <= symbol.address), symbol.clone());
+        }
     }
 
     /// Makes the master port `to` of one switch copy its slave port `from`.
@@ -71,7 +106,8 @@ impl Overlay {
         let mut tree = vec![self.attach(from, Direction::Mm2s)?];
         for &to in sinks {
             let sink = self.attach(to, Direction::S2mm)?;
-            let path = shortest_path(self.script.columns(), &self.taken_masters, &tree, sink);
+            let is_free = |port| !self.taken_masters.contains(&port);
+            let path = shortest_path(self.script.columns(), is_free, &tree, sink);
             for (slave @ (tile, entry), exit) in path.ok_or(PackError::NoRoute { from, to })? {
                 self.connect(tile, entry, exit)?;
                 tree.push(slave);
@@ -100,6 +136,7 @@ impl Overlay {
         let pdi = Pdi::new(self.to_pdi()?, vec![KERNEL_ID]);
         let columns = self.script.columns();
         let mut xclbin = Xclbin::new(columns.into(), vec![kernel], vec![pdi]);
+        xclbin.symbols.clone_from(&self.symbols);
         let last_start = DEVICE.columns - columns;
         xclbin.partition.start_columns =
             (DEVICE.first_dma_column.min(last_start)..=last_start).map(u16::from).collect();
@@ -107,7 +144,7 @@ impl Overlay {
     }
 
     /// The switch port of an endpoint. An interface tile's channel must first be joined to one.
-    fn attach(
+    pub(crate) fn attach(
         &mut self,
         Endpoint { tile, port }: Endpoint,
         direction: Direction,

@@ -1,9 +1,10 @@
-//! Finds paths for circuit-switched streams through the ports that are still free.
+//! Finds paths for streams through the ports that are still free.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
+use std::sync::LazyLock;
 
-use bennu_regs::{Port, TileCoord};
+use bennu_regs::{Port, TileCoord, TileKind};
 
 use super::DEVICE;
 
@@ -34,16 +35,24 @@ impl fmt::Display for Endpoint {
     }
 }
 
+/// The ports of each kind of tile.
+static MASTERS: LazyLock<[Vec<Port>; 3]> = LazyLock::new(|| ports(Port::master));
+static SLAVES: LazyLock<[Vec<Port>; 3]> = LazyLock::new(|| ports(Port::slave));
+
+fn ports(numbered: fn(TileKind, u8) -> Option<Port>) -> [Vec<Port>; 3] {
+    TileKind::ALL.map(|kind| (0..).map_while(|index| numbered(kind, index)).collect())
+}
+
 /// A port of some tile's switch.
-pub(super) type Place = (TileCoord, Port);
+pub(crate) type Place = (TileCoord, Port);
 
 /// One connection: a slave port, and the master port of the same switch that copies it.
-pub(super) type Hop = (Place, Port);
+pub(crate) type Hop = (Place, Port);
 
 /// The shortest path from any of the slave ports `sources` to the master port `sink`, last hop first.
-pub(super) fn shortest_path(
+pub(crate) fn shortest_path(
     columns: u8,
-    taken: &BTreeSet<Place>,
+    is_free: impl Fn(Place) -> bool,
     sources: &[Place],
     sink: Place,
 ) -> Option<Vec<Hop>> {
@@ -52,10 +61,8 @@ pub(super) fn shortest_path(
     let mut frontier = VecDeque::from(sources.to_vec());
     while let Some(slave @ (tile, entry)) = frontier.pop_front() {
         let kind = DEVICE.kind(tile)?;
-        let masters = (0..kind.masters()).filter_map(|index| Port::master(kind, index));
-        for exit in
-            masters.filter(|&exit| entry.reaches(kind, exit) && !taken.contains(&(tile, exit)))
-        {
+        let masters = MASTERS[kind as usize].iter().copied();
+        for exit in masters.filter(|&exit| entry.reaches(kind, exit) && is_free((tile, exit))) {
             if (tile, exit) == sink {
                 return Some(
                     std::iter::successors(Some((slave, exit)), |(slave, _)| reached_by[slave])
@@ -78,5 +85,5 @@ fn across_wire(tile: TileCoord, master: Port) -> Option<Place> {
     let (side, slave) = master.facing()?;
     let neighbour = DEVICE.neighbour(tile, side)?;
     let kind = DEVICE.kind(neighbour)?;
-    slave.slave_index(kind).map(|_| (neighbour, slave))
+    SLAVES[kind as usize].contains(&slave).then_some((neighbour, slave))
 }

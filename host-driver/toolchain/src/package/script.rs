@@ -1,6 +1,8 @@
 //! Sequences of register operations, and their encodings.
 
 use bennu_abi::code::{self, Operation, Span, TokenWait, legacy, pdi, txn};
+use bennu_abi::command::TRANSLATED_BUFFERS;
+use bennu_abi::pci::DMA_HOST_OFFSET;
 use bennu_regs::{
     Channel, Descriptor, Direction, DmaRegister, LockRegister, MAX_LOCK_VALUE, Register, Task,
     TileCoord, TileKind,
@@ -167,10 +169,13 @@ impl Script {
                 } => {
                     let tile = TileCoord::new(column, 0);
                     lowered.block(self.descriptor_address(tile, descriptor, 0)?, &words);
+                    // The firmware translates only the first buffers' addresses for the array's DMA.
+                    let is_translated = usize::from(buffer) < TRANSLATED_BUFFERS;
+                    let offset = Descriptor::decode(TileKind::Interface, &words).address;
                     lowered.push(Operation::Patch {
                         address: self.descriptor_address(tile, descriptor, 1)?,
                         buffer: buffer.into(),
-                        addend: Descriptor::decode(TileKind::Interface, &words).address,
+                        addend: offset + if is_translated { 0 } else { DMA_HOST_OFFSET },
                     });
                 }
                 _ => lowered.push(operation),
@@ -202,6 +207,19 @@ impl Script {
     /// The script as a programmable device image, which can only write.
     pub fn to_pdi(&self) -> Result<Vec<u8>, PackError> {
         bytes_of(|out| pdi::write(out, &self.operations, &self.data))
+    }
+
+    /// The same script, after some writes to the data memory of tiles.
+    pub(crate) fn after_writes(
+        &self,
+        writes: impl Iterator<Item = (TileCoord, u32, u32)>,
+    ) -> Result<Self, PackError> {
+        let mut script = Self { operations: Vec::new(), ..self.clone() };
+        for (tile, address, value) in writes {
+            script.write(tile, Register::DataMemory(address), value)?;
+        }
+        script.operations.extend(&self.operations);
+        Ok(script)
     }
 
     pub(super) fn columns(&self) -> u8 {

@@ -19,6 +19,7 @@ mod gemm;
 mod gemm_kernel;
 mod landscape;
 mod neon;
+mod vision;
 
 use std::ops::RangeInclusive;
 
@@ -28,6 +29,7 @@ pub use copy::stream_copy;
 pub use gemm::{Element, Gemm};
 pub use landscape::landscape;
 pub use neon::Neon;
+pub use vision::Vision;
 
 use crate::{AssemblyError, Convention, Overlay, PackError, Script, Version};
 
