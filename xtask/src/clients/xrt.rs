@@ -98,13 +98,14 @@ impl<'a> Xrt<'a> {
     fn takes_what_we_build(&self) -> Result<()> {
         let built =
             Application { name: "built".into(), folder: self.bench.folder.join("sound/built") };
+        let json = built.folder.join("sections.json");
         let mut xclbinutil = self.debian.command("xclbinutil");
-        let info =
-            xclbinutil.args(["--info", "--input"]).arg(built.folder.join("app.xclbin")).read()?;
-        ensure!(
-            info.contains("AIE_PARTITION") && info.contains("edge_detect"),
-            "xclbinutil says:\n{info}"
-        );
+        xclbinutil.args(["--force", "--info", "--dump-section"]);
+        xclbinutil.arg(format!("IP_LAYOUT:JSON:{}", json.display()));
+        let info = xclbinutil.arg("--input").arg(built.folder.join("app.xclbin")).read()?;
+        ensure!(info.contains("AIE_PARTITION"), "xclbinutil says:\n{info}");
+        let kernels = std::fs::read_to_string(json)?;
+        ensure!(kernels.contains("edge_detect"), "xclbinutil finds the kernels:\n{kernels}");
         println!("ok    xclbinutil");
         let said = self.client(&["--check"], &built, "run", "")?;
         ensure!(said.is_empty(), "checking has findings:\n{said}");
