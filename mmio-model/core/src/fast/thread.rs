@@ -71,6 +71,15 @@ pub(super) struct Thread<L> {
     ops: Box<[Op<L>]>,
 }
 
+/// Marks the pointer that a handler is given, if it should return after its own step, and the one
+/// that it returns if there is more to do. Only debug builds mark: see [`Op::go_on`].
+const ONE_STEP: usize = cfg!(debug_assertions) as usize;
+
+#[inline(always)]
+fn unmarked<L>(op: *const Op<L>) -> *const Op<L> {
+    op.map_addr(|it| it & !ONE_STEP)
+}
+
 impl<L: Level> Op<L> {
     fn new(entry: Entry<L>, operation: Operation, slots: Slots) -> Self {
         Self { entry: AtomicPtr::new(entry as *mut ()), slots, operation, level: PhantomData }
@@ -88,9 +97,36 @@ impl<L: Level> Op<L> {
         // SAFETY: `op` is valid, and `entry` only ever holds an `Entry<L>`. The last operation of a
         // thread holds `finish`, and `level` proves the features that any other needs.
         unsafe {
-            let entry =
-                std::mem::transmute::<*mut (), Entry<L>>((*op).entry.load(Ordering::Relaxed));
-            entry(level, op, file, memories)
+            let entry = (*unmarked(op)).entry.load(Ordering::Relaxed);
+            std::mem::transmute::<*mut (), Entry<L>>(entry)(level, op, file, memories)
+        }
+    }
+
+    /// Goes on to `next`, from the handler that was entered with `entered`.
+    ///
+    /// In an optimised build that is a jump. In a debug build it would be a call, with a frame of
+    /// tens of kilobytes for each operation, so there the first handler calls the others in turn.
+    ///
+    /// # Safety
+    /// `next` points into a [`Thread`].
+    #[inline(always)]
+    unsafe fn go_on(
+        level: L,
+        entered: *const Self,
+        next: *const Self,
+        file: &mut RegisterFile,
+        memories: &mut Memories,
+    ) -> *const Self {
+        let mut next = next.map_addr(|it| it | ONE_STEP);
+        if entered != unmarked(entered) {
+            return next;
+        }
+        loop {
+            // SAFETY: the caller's promise; and handlers return pointers into their own thread.
+            next = unsafe { Self::enter(level, next, file, memories) };
+            if next == unmarked(next) {
+                return next;
+            }
         }
     }
 
@@ -165,17 +201,18 @@ extern "C" fn finish<L>(
     _: &mut RegisterFile,
     _: &mut Memories,
 ) -> *const Op<L> {
-    op
+    unmarked(op)
 }
 
-/// Runs a kernel on `$op`, and leaves the handler unless the operation is done. The calls that leave
-/// a handler become jumps in an optimised build; elsewhere a block's length bounds the stack.
+/// Runs a kernel on the operation `$step` after `$entered`, and leaves the handler unless the operation is done.
 macro_rules! perform {
-    ($kernel:ty, $level:ident, $op:expr, $file:ident, $memories:ident) => {
-        match Op::perform::<$kernel>($level, $op, $file, $memories) {
+    ($kernel:ty, $level:ident, $entered:ident + $step:literal, $file:ident, $memories:ident) => {
+        match Op::perform::<$kernel>($level, unmarked($entered).add($step), $file, $memories) {
             Outcome::Done => {}
-            Outcome::Interrupted => return $op,
-            Outcome::Replace(_) => return Op::enter($level, $op, $file, $memories),
+            Outcome::Interrupted => return unmarked($entered).add($step),
+            Outcome::Replace(_) => {
+                return Op::enter($level, $entered.wrapping_add($step), $file, $memories)
+            }
         }
     };
 }
@@ -190,8 +227,8 @@ macro_rules! level {
                 unsafe extern "C" fn entry<K: Kernel>(level: $level, op: *const Op<$level>, file: &mut RegisterFile, memories: &mut Memories) -> *const Op<$level> {
                     // SAFETY: this handler is never a thread's last, so another operation follows.
                     unsafe {
-                        perform!(K, level, op, file, memories);
-                        Op::enter(level, op.add(1), file, memories)
+                        perform!(K, level, op + 0, file, memories);
+                        Op::go_on(level, op, unmarked(op).add(1), file, memories)
                     }
                 }
                 Handler(entry::<K>)
@@ -203,9 +240,9 @@ macro_rules! level {
                     // SAFETY: `Thread::new` gives a pair only to a step that has another after it,
                     // and the last operation follows those.
                     unsafe {
-                        perform!(A, level, op, file, memories);
-                        perform!(B, level, op.add(1), file, memories);
-                        Op::enter(level, op.add(2), file, memories)
+                        perform!(A, level, op + 0, file, memories);
+                        perform!(B, level, op + 1, file, memories);
+                        Op::go_on(level, op, unmarked(op).add(2), file, memories)
                     }
                 }
                 Pair(entry::<A, B>)
