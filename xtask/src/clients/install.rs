@@ -63,6 +63,14 @@ fn snapshot(outside: &Path) -> Result<PathBuf> {
             .current_dir(shell::checkout())
             .run()?;
     }
+    // Cargo takes what it built from one commit of a URL for that of any other.
+    let commit =
+        Command::new("git").arg("--git-dir").arg(&repository).args(["rev-parse", "HEAD"]).read()?;
+    let built = outside.join("target/commit");
+    if !fs::read_to_string(&built).is_ok_and(|it| it == commit) {
+        fresh(outside.join("target"))?;
+        fs::write(built, commit)?;
+    }
     Ok(repository)
 }
 

@@ -9,7 +9,7 @@ const LONGEST_NAME: usize = 200;
 
 /// Machine code for one core from address 0, with its data and its symbols.
 ///
-/// Its first section is all the code, and the others are data within [`DATA_ADDRESSES`].
+/// Its first section is all the code, and the others are data in the memories that a core reaches.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Program(pub(crate) Object);
 
