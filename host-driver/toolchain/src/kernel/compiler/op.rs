@@ -156,7 +156,17 @@ impl Op {
             .filter_map(|&spec| Some((spec, looseness(spec)?)))
             .collect();
         let best = suitable.iter().map(|it| it.1).min()?;
-        let specs = suitable.iter().filter(|it| it.1 == best).map(|it| it.0).collect();
+        let mut specs: Vec<_> = suitable.iter().filter(|it| it.1 == best).map(|it| it.0).collect();
+        // Registers are allocated for the first, and a scheduler may choose any.
+        let first = specs[0];
+        specs.retain(|spec| {
+            spec.operands.iter().zip(first.operands).all(|pair| match (pair.0.kind, pair.1.kind) {
+                (OperandKind::Register(own), OperandKind::Register(first)) if own != first => {
+                    first.registers().all(|it| own.registers().any(|own| own == it))
+                }
+                _ => true,
+            })
+        });
         Some(Self { specs, args: args.to_vec(), modes: Modes::default(), place: None, site })
     }
 
