@@ -31,21 +31,60 @@ pub(super) fn allocate(kind: TileKind, start: usize, requests: &[Request]) -> Ve
     });
     let mut orders = [&in_turn, &largest_first].into_iter().filter(|_| kind == TileKind::Compute);
     let spread = orders.find_map(|order| spread(start, requests, order));
-    spread.unwrap_or_else(|| {
-        let mut next = start;
-        let take = |request: &Request| {
-            next += request.bytes;
-            next - request.bytes
-        };
-        requests.iter().map(take).collect()
-    })
+    if kind == TileKind::Compute {
+        let layouts = spread.into_iter().chain([stacked(start, requests)]);
+        return layouts.min_by_key(|it| rivalry(requests, it)).unwrap_or_default();
+    }
+    let mut next = start;
+    let take = |request: &Request| {
+        next += request.bytes;
+        next - request.bytes
+    };
+    requests.iter().map(take).collect()
+}
+
+fn banks(span: &Range<usize>) -> Range<usize> {
+    span.start / BANK_BYTES..span.end.div_ceil(BANK_BYTES)
+}
+
+fn meet(a: &Range<usize>, b: &Range<usize>) -> bool {
+    a.start < b.end && b.start < a.end
+}
+
+/// How much pieces of different families share banks. The smaller of two stands for their use.
+fn rivalry(requests: &[Request], addresses: &[usize]) -> usize {
+    let pieces =
+        || requests.iter().zip(addresses).map(|(it, &at)| (it, banks(&(at..at + it.bytes))));
+    let pairs = pieces().flat_map(|a| pieces().map(move |b| (a.clone(), b)));
+    let rivals = pairs.filter(|(a, b)| a.0.family != b.0.family && meet(&a.1, &b.1));
+    rivals.map(|(a, b)| a.0.bytes.min(b.0.bytes)).sum()
+}
+
+/// For a memory that is nearly full: whole families from the top down, the largest first, each
+/// starting a new bank if there is room to spare.
+fn stacked(start: usize, requests: &[Request]) -> Vec<usize> {
+    let family_bytes = |family| -> usize {
+        requests.iter().filter(|it| it.family == family).map(|it| it.bytes).sum()
+    };
+    let mut order = Vec::from_iter(0..requests.len());
+    order.sort_by_key(|&at| (Reverse(family_bytes(requests[at].family)), requests[at].family));
+    let mut top = TileKind::Compute.data_bytes() as usize;
+    let mut spare = top - start - requests.iter().map(|it| it.bytes).sum::<usize>();
+    let mut addresses = vec![0; requests.len()];
+    for family in order.chunk_by(|&a, &b| requests[a].family == requests[b].family) {
+        let gap = Some(top % BANK_BYTES).filter(|&gap| gap <= spare).unwrap_or(0);
+        (top, spare) = (top - gap, spare - gap);
+        for &at in family {
+            top -= requests[at].bytes;
+            addresses[at] = top;
+        }
+    }
+    addresses
 }
 
 /// Puts each piece in `order` where it shares banks with the fewest others.
 fn spread(start: usize, requests: &[Request], order: &[usize]) -> Option<Vec<usize>> {
     let size = TileKind::Compute.data_bytes() as usize;
-    let banks = |span: &Range<usize>| span.start / BANK_BYTES..span.end.div_ceil(BANK_BYTES);
-    let meet = |a: &Range<usize>, b: &Range<usize>| a.start < b.end && b.start < a.end;
     let mut addresses = vec![0; requests.len()];
     let mut placed: Vec<(Range<usize>, usize)> = Vec::new();
     for &at in order {

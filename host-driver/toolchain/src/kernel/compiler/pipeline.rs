@@ -21,7 +21,7 @@ use super::timing::{Placed, Timed};
 use crate::kernel::Bound;
 
 /// Larger bodies would not fit program memory three times over.
-const MAX_PIPELINED_OPS: usize = 768;
+const MAX_PIPELINED_OPS: usize = 1200;
 /// Unrolling stops where a pass would have more bundles than this.
 const MAX_UNROLLED_PASS: i32 = 96;
 /// No instruction does anything this many cycles after it issues.
