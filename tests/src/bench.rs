@@ -31,6 +31,9 @@
 //! **`threads`** gives the wall time of 16-core GEMM with two host threads and with one, in
 //! alternate rounds. Bytes, cycles and bundles must be equal in every round.
 //!
+//! **`toolchain`** and **`ops`** give modelled cycles under exact timing, which are the same on
+//! every host, from one run whose result is checked. An operator's are those of its execution.
+//!
 //! **`scaling`** submits a small image filter 1,000 and then 10,000 times, a single round each, and
 //! gives the processor time of each and the resident memory of the process after it. It runs
 //! first, so that growth cannot hide in memory that other benchmarks have freed.
@@ -39,6 +42,7 @@ mod applications;
 mod clock;
 mod device;
 pub mod native;
+mod ops;
 mod table;
 mod toolchain;
 mod workload;
@@ -60,10 +64,15 @@ pub struct Benchmark {
 impl Benchmark {
     /// Every benchmark, in the order in which they should run.
     pub fn all() -> Vec<Self> {
-        [device::benchmarks(), applications::benchmarks(), toolchain::benchmarks()]
-            .into_iter()
-            .flatten()
-            .collect()
+        [
+            device::benchmarks(),
+            applications::benchmarks(),
+            toolchain::benchmarks(),
+            ops::benchmarks(),
+        ]
+        .into_iter()
+        .flatten()
+        .collect()
     }
 
     /// Measures it. A wrong result is an error, and so is an application that cannot be had, which

@@ -6,6 +6,7 @@ pub mod corpus;
 pub mod dataflow;
 pub mod fixtures;
 pub mod gallery;
+pub mod ops;
 pub mod silicon;
 pub mod stress;
 

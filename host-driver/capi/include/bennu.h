@@ -29,6 +29,15 @@
 // A timeout that never runs out.
 #define BENNU_FOREVER -1
 
+// Types, shapes and options.
+#define BENNU_STAGE_CREATION 0
+
+// Once, to pack the weights.
+#define BENNU_STAGE_INITIALIZATION 1
+
+// Any number of times after that.
+#define BENNU_STAGE_EXECUTION 2
+
 // How a call or a command ended. Later versions may add values.
 typedef enum BennuStatus {
   // Success.
@@ -67,6 +76,12 @@ typedef struct BennuBuffer BennuBuffer;
 // A run of a kernel, or a chain of them, checked once and submitted any number of times.
 typedef struct BennuCommand BennuCommand;
 
+// A closed list, with a context of its own. It can be submitted any number of times.
+typedef struct BennuCommandBuffer BennuCommandBuffer;
+
+// Operators' initializations and executions, recorded in order.
+typedef struct BennuCommandList BennuCommandList;
+
 // An application on its columns, and the queue of its commands.
 typedef struct BennuContext BennuContext;
 
@@ -81,6 +96,12 @@ typedef struct BennuFence BennuFence;
 
 // The host's access to a buffer's own bytes. While it lives, no command that uses the buffer can be submitted.
 typedef struct BennuMapping BennuMapping;
+
+// A metacommand for certain types, shapes and options. It belongs to no device and holds no weights.
+typedef struct BennuOperator BennuOperator;
+
+// One submission of a command buffer.
+typedef struct BennuSubmission BennuSubmission;
 
 // A 64-bit counter that the host or any queue of a device raises.
 typedef struct BennuTimeline BennuTimeline;
@@ -113,6 +134,50 @@ typedef struct BennuStatistics {
   // Bundles issued by all cores of the context.
   uint64_t bundles;
 } BennuStatistics;
+
+// An operator that the array can run. Its strings last for ever.
+typedef struct BennuMetacommand {
+  // The size of this structure.
+  size_t struct_size;
+  // Such as "gemm".
+  const char *name;
+  // What it computes.
+  const char *summary;
+  // How many parameters it has, by BENNU_STAGE value.
+  size_t parameter_counts[3];
+} BennuMetacommand;
+
+// A parameter of one stage of a metacommand. Its strings last for ever.
+typedef struct BennuParameter {
+  // The size of this structure.
+  size_t struct_size;
+  // Its name.
+  const char *name;
+  // "tensor", "flag", "integer", "integers", "real" or "choice"; or for a buffer "input" or "output".
+  const char *kind;
+  // What it means.
+  const char *summary;
+  // Whether every operator of the metacommand needs it.
+  bool is_required;
+} BennuParameter;
+
+// A buffer that one stage of an operator takes. Its strings last for ever.
+typedef struct BennuBinding {
+  // The size of this structure.
+  size_t struct_size;
+  // The parameter's name.
+  const char *name;
+  // The least size of the buffer, in bytes.
+  size_t size;
+  // Whether the stage writes it.
+  bool is_output;
+  // Such as "int8", or NULL for the persistent and the temporary buffer.
+  const char *data_type;
+  // How many axes the tensor has.
+  size_t rank;
+  // The length of each.
+  size_t shape[8];
+} BennuBinding;
 
 #ifdef __cplusplus
 extern "C" {
@@ -266,6 +331,78 @@ void bennu_timeline_free(struct BennuTimeline *timeline);
 enum BennuStatus bennu_queue_signal(const struct BennuContext *context,
                                     const struct BennuTimeline *timeline,
                                     uint64_t value);
+
+// How many metacommands there are.
+size_t bennu_metacommand_count(void);
+
+// Describes metacommand number `index`.
+enum BennuStatus bennu_metacommand_describe(size_t index, struct BennuMetacommand *out);
+
+// Describes parameter number `index` of one stage of the metacommand `name`.
+enum BennuStatus bennu_metacommand_parameter(const char *name,
+                                             int32_t stage,
+                                             size_t index,
+                                             struct BennuParameter *out);
+
+// Builds the programs of the metacommand `name`, from `count` settings such as "a=int8[64,32]" and "shift=7".
+// Settings that make sense but are not supported give BENNU_STATUS_UNAVAILABLE.
+enum BennuStatus bennu_operator_create(const char *name,
+                                       const char *const *settings,
+                                       size_t count,
+                                       struct BennuOperator **out);
+
+// How many buffers a stage of the operator takes.
+enum BennuStatus bennu_operator_binding_count(const struct BennuOperator *op,
+                                              int32_t stage,
+                                              size_t *out);
+
+// Describes buffer number `index` of a stage of the operator.
+enum BennuStatus bennu_operator_binding(const struct BennuOperator *op,
+                                        int32_t stage,
+                                        size_t index,
+                                        struct BennuBinding *out);
+
+// Frees an operator. Lists that have recorded it keep what they need.
+void bennu_operator_free(struct BennuOperator *op);
+
+// Makes an empty list.
+enum BennuStatus bennu_command_list_create(struct BennuCommandList **out);
+
+// Records the packing of an operator's weights into its persistent buffer, with `count` named buffers.
+enum BennuStatus bennu_command_list_initialize(const struct BennuCommandList *list,
+                                               const struct BennuOperator *op,
+                                               const char *const *names,
+                                               struct BennuBuffer *const *buffers,
+                                               size_t count);
+
+// Records one execution, with `count` named buffers. Its outputs must overlap none of the others.
+enum BennuStatus bennu_command_list_execute(const struct BennuCommandList *list,
+                                            const struct BennuOperator *op,
+                                            const char *const *names,
+                                            struct BennuBuffer *const *buffers,
+                                            size_t count);
+
+// Makes a context and commands for what the list holds now.
+enum BennuStatus bennu_command_list_close(const struct BennuCommandList *list,
+                                          const struct BennuDevice *device,
+                                          struct BennuCommandBuffer **out);
+
+// Frees a list. Command buffers that were made of it go on.
+void bennu_command_list_free(struct BennuCommandList *list);
+
+// Queues everything that was recorded, and returns at once.
+enum BennuStatus bennu_command_buffer_submit(const struct BennuCommandBuffer *commands,
+                                             struct BennuSubmission **out);
+
+// Frees a command buffer and its context. Its submissions that have not ended are cancelled.
+void bennu_command_buffer_free(struct BennuCommandBuffer *commands);
+
+// Waits for a submission's end, and returns its first failure if it has one. `statistics` may be null.
+enum BennuStatus bennu_submission_wait(const struct BennuSubmission *submission,
+                                       struct BennuStatistics *statistics);
+
+// Frees a submission. Its work goes on.
+void bennu_submission_free(struct BennuSubmission *submission);
 
 #ifdef __cplusplus
 }  // extern "C"

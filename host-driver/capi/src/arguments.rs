@@ -73,6 +73,20 @@ pub unsafe fn text(start: *const c_char) -> Option<String> {
     (!start.is_null()).then(|| unsafe { CStr::from_ptr(start) }.to_string_lossy().into())
 }
 
+/// An array of strings.
+///
+/// # Safety
+/// `start` is null or points to `count` pointers, each null or a C string.
+pub unsafe fn strings(
+    start: *const *const c_char,
+    count: usize,
+    name: &str,
+) -> Result<Vec<String>> {
+    // SAFETY: the caller vouches for the array and for its elements.
+    let strings = unsafe { array(start, count, name)?.iter().map(|&it| text(it)) };
+    strings.enumerate().map(|(at, it)| required(it, &format!("{name}[{at}]"))).collect()
+}
+
 /// Holds a structure's `struct_size` to this version's. When one grows, its older sizes must still be taken.
 pub fn check_size<T>(struct_size: usize, name: &str) -> Result {
     let known = size_of::<T>();

@@ -6,7 +6,7 @@ use bennu::{Fence, Statistics};
 
 use crate::arguments::{check_size, free, required};
 use crate::context::BennuContext;
-use crate::status::{BennuStatus, Failure, guard};
+use crate::status::{BennuStatus, Failure, Result, guard};
 
 /// A timeout that never runs out.
 #[allow(dead_code, reason = "it is for the header")]
@@ -26,6 +26,15 @@ pub struct BennuStatistics {
     pub load_cycles: u64,
     /// Bundles issued by all cores of the context.
     pub bundles: u64,
+}
+
+impl BennuStatistics {
+    pub(crate) fn set(&mut self, statistics: Statistics) -> Result {
+        check_size::<Self>(self.struct_size, "statistics")?;
+        let Statistics { cycles, load_cycles, bundles, .. } = statistics;
+        *self = Self { cycles, load_cycles, bundles, ..*self };
+        Ok(())
+    }
 }
 
 /// Waits for the fence, and returns how it ended, as often as it is asked; or BENNU_STATUS_PENDING after
@@ -50,14 +59,7 @@ pub extern "C" fn bennu_fence_statistics(
     fence: Option<&BennuFence>,
     statistics: Option<&mut BennuStatistics>,
 ) -> BennuStatus {
-    guard(|| {
-        let statistics = required(statistics, "statistics")?;
-        check_size::<BennuStatistics>(statistics.struct_size, "statistics")?;
-        let Statistics { cycles, load_cycles, bundles, .. } =
-            required(fence, "fence")?.0.progress();
-        *statistics = BennuStatistics { cycles, load_cycles, bundles, ..*statistics };
-        Ok(())
-    })
+    guard(|| required(statistics, "statistics")?.set(required(fence, "fence")?.0.progress()))
 }
 
 /// Frees a fence. Its command goes on.

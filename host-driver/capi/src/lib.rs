@@ -20,3 +20,7 @@ mod command;
 
 mod fence;
 mod timeline;
+
+mod metacommand;
+
+mod list;

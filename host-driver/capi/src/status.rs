@@ -105,6 +105,19 @@ impl From<Error> for Failure {
     }
 }
 
+impl From<bennu_ops::Error> for Failure {
+    fn from(error: bennu_ops::Error) -> Self {
+        use bennu_ops::Error::{Build, Device, Unsupported};
+        match error {
+            Device(error) => error.into(),
+            Unsupported(_) | Build(_) => {
+                Self { status: BennuStatus::Unavailable, message: error.to_string() }
+            }
+            _ => Self::invalid(error.to_string()),
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -85,3 +85,12 @@ fn the_library_keeps_the_promises_of_the_header() {
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     assert_eq!(String::from_utf8_lossy(&output.stdout).trim_end(), pkg_config_field("Version"));
 }
+
+#[test]
+fn the_metacommand_example_multiplies_and_reports_a_refusal() {
+    let folder = build("examples/gemm.c", "libbennu_c.so");
+    let said = String::from_utf8(run(&folder, "").stdout).unwrap();
+    assert!(said.contains("mha: q k v [mask]") && said.contains("31 -28, 64 -55 in "), "{said}");
+    let refusal = String::from_utf8(run(&folder, "activation=gelu").stderr).unwrap();
+    assert!(refusal.contains("gelu with int8 inputs"), "{refusal}");
+}

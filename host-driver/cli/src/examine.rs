@@ -1,5 +1,7 @@
 //! `bennu examine`: what the device is, and what it is doing.
 
+mod metacommands;
+
 use std::fmt::Write;
 
 use anyhow::Result;
@@ -14,11 +16,20 @@ pub struct Arguments {
     /// Print JSON instead of text
     #[arg(long)]
     json: bool,
+    /// List the metacommands instead
+    #[arg(long)]
+    metacommands: bool,
+    /// With --metacommands, print the parameters of each as C-style definitions
+    #[arg(long, requires = "metacommands")]
+    verbose: bool,
     #[command(flatten)]
     device: device::Choice,
 }
 
 pub fn execute(arguments: Arguments) -> Result<()> {
+    if arguments.metacommands {
+        return files::print(&metacommands::describe(arguments.json, arguments.verbose));
+    }
     let device = arguments.device.open()?;
     let (info, telemetry) = (device.info(), device.telemetry()?);
     files::print(&match arguments.json {

@@ -11,10 +11,13 @@ mod exec;
 mod files;
 mod inspect;
 mod model;
+mod npy;
+mod op;
 mod picture;
 mod run;
 #[cfg(target_os = "linux")]
 mod serve;
+mod statistics;
 mod validate;
 
 use std::process::ExitCode;
@@ -38,6 +41,7 @@ struct CommandLine {
 enum Command {
     Run(Box<run::Arguments>),
     Exec(exec::Arguments),
+    Op(op::Arguments),
     Inspect(inspect::Arguments),
     Asm(asm::Arguments),
     Disasm(disasm::Arguments),
@@ -52,6 +56,7 @@ fn main() -> ExitCode {
     let result = match CommandLine::parse().command {
         Command::Run(arguments) => run::execute(*arguments),
         Command::Exec(arguments) => exec::execute(arguments),
+        Command::Op(arguments) => op::execute(arguments),
         Command::Inspect(arguments) => inspect::execute(arguments),
         Command::Asm(arguments) => asm::execute(arguments),
         Command::Disasm(arguments) => disasm::execute(arguments),

@@ -9,7 +9,7 @@ use std::num::NonZeroU64;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use bennu::{Command, Device, Error, Fence, Queue, Statistics, Xclbin};
 use bennu_xclbin::MAX_XCLBIN_BYTES;
 use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
@@ -21,7 +21,7 @@ use self::spec::BufferSpec;
 use crate::check::Findings;
 use crate::control::Control;
 use crate::model::Model;
-use crate::{check, device, files};
+use crate::{check, device, files, statistics};
 
 /// How long a run goes before its progress is shown, and then how often.
 const PROGRESS_DELAY: Duration = Duration::from_millis(500);
@@ -80,10 +80,7 @@ pub fn execute(arguments: Arguments) -> Result<()> {
     let mut options = model.device_options(arguments.device.options());
     arguments.profiling.apply(&mut options);
     let device = Device::open_with(&options)?;
-    ensure!(
-        arguments.stats.is_none() || device.info().is_modelled,
-        "--stats needs the model: a real NPU's driver counts no cycles"
-    );
+    statistics::check_wanted(arguments.stats.is_some(), &device)?;
     let context = device.create_context_with(&xclbin, &model.context_options())?;
     let kernel = match &arguments.kernel {
         Some(name) => context.kernel(name)?,
@@ -108,7 +105,7 @@ pub fn execute(arguments: Arguments) -> Result<()> {
         findings.print();
     }
     outputs.profile.write(&context, &arguments.xclbin)?;
-    let json = statistics_json(statistics, repeat, device.info().modelled_mhz, &findings);
+    let json = format!("{:#}\n", statistics::to_json(statistics, repeat, &device, &findings));
     match outcome.and(check::conclude(findings.errors())) {
         Ok(()) => outputs.write(&json),
         Err(error) if findings.is_empty() => Err(error),
@@ -168,22 +165,4 @@ fn progress_bar(repeat: u64) -> Result<ProgressBar> {
     };
     let bar = ProgressBar::new(repeat).with_finish(ProgressFinish::AndClear);
     Ok(bar.with_style(ProgressStyle::with_template(template)?))
-}
-
-fn statistics_json(
-    statistics: Statistics,
-    submissions: u64,
-    mhz: Option<u32>,
-    findings: &Findings,
-) -> String {
-    let json = serde_json::json!({
-        "version": 1,
-        "submissions": submissions,
-        "cycles": statistics.cycles,
-        "microseconds": mhz.map(|mhz| statistics.cycles as f64 / f64::from(mhz)),
-        "load_cycles": statistics.load_cycles,
-        "bundles": statistics.bundles,
-        "findings": findings.to_json(),
-    });
-    format!("{json:#}\n")
 }

@@ -30,7 +30,7 @@ pub(super) fn benchmarks() -> Vec<Benchmark> {
     all
 }
 
-fn exact() -> DeviceOptions {
+pub(super) fn exact() -> DeviceOptions {
     let mut options = DeviceOptions::default();
     options.exact = Some(true);
     options

@@ -6,6 +6,7 @@ mod device;
 mod exec;
 mod firmware;
 mod inspect;
+mod op;
 mod profile;
 mod run;
 #[cfg(target_os = "linux")]
