@@ -33,6 +33,7 @@ pub(super) fn run(plan: &mut Plan, job: &Job, name: &str) -> Result<()> {
         };
         let objects: Vec<_> = rounds.iter().map(|it| of_matrix(it.0)).collect();
         let b = sketch.read(&objects, job.packed.len(3))?;
+        let b = if job.tiling.has_banks_for_b(job.problem) { b.busy() } else { b };
         let mut tiles = Vec::new();
         for &a in &a_streams {
             let out = sketch.graph.stream("tiles", tile.rows * tile.columns * output);
@@ -60,6 +61,9 @@ fn rounds(plan: &mut Plan, job: &Job) -> Result<Vec<(usize, Vec<Band>)>> {
     let waste: View = plan.allocate(SCRATCH, &shape, model.element)?;
     let mut rounds = Vec::new();
     for (matrix, bands) in job.bands.iter().enumerate() {
+        // The firmware is busiest at the start, so bands that take many tasks come last.
+        let mut bands = bands.clone();
+        bands.sort_by_key(|it| it.a.len());
         for own in bands.chunks(down) {
             let idle =
                 (0..down - own.len()).map(|it| Band { a: own[0].a.clone(), out: waste.at(0, it) });

@@ -210,6 +210,13 @@ impl Tiling {
         if self.dataflow == Dataflow::Broadcast && self.steps(problem) > 1 { 1 } else { 2 }
     }
 
+    /// Whether A and the sums each fit a bank, which leaves one for each object of B.
+    pub fn has_banks_for_b(&self, problem: &Problem) -> bool {
+        let sums = self.tile.rows * self.tile.columns * Mode::of(problem.factor).sum_bytes;
+        let b = self.b_bytes(problem) + self.out_depth(problem) * self.out_bytes(problem);
+        [2 * self.a_bytes(problem), sums, b].iter().all(|&it| it <= BANK_BYTES)
+    }
+
     fn a_bytes(&self, problem: &Problem) -> usize {
         self.tile.rows_of_a() * self.tile.depth * problem.factor.bytes()
     }
@@ -250,7 +257,9 @@ impl Tiling {
         let moves = if loads_sums { sums } else { 0 };
         // A product waits four cycles for the one before it on the same sums. Where a bank is
         // always busy, DMA takes one cycle in five from it while it fills the next object.
-        let refill = |loads: usize| if loads_sums { loads * 9 / 8 } else { loads };
+        let refill = |loads: usize| {
+            if loads_sums && !self.has_banks_for_b(problem) { loads * 6 / 5 } else { loads }
+        };
         let bounds = [
             products,
             (a + b + moves).div_ceil(2),
@@ -277,7 +286,7 @@ impl Tiling {
         let tasks_of_a = match problem.rows {
             Rows::Plain(_) => 0,
             Rows::Pixels { edges: None, .. } => problem.repeats,
-            Rows::Pixels { .. } => 1 + 4 * steps / bands.min(8),
+            Rows::Pixels { .. } => 1 + 8 * steps / bands.min(8),
         };
         let [a, b, out] = [self.a_bytes(problem), self.b_bytes(problem), self.out_bytes(problem)]
             .map(|it| it as f64);

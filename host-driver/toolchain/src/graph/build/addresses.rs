@@ -2,11 +2,15 @@
 
 use bennu_regs::{TileCoord, TileKind};
 
-use super::memory::{Request, allocate};
+use super::memory::{Load, Request, allocate};
 use super::program::Program;
+use super::queues::Agent;
 use super::{ALIGNMENT, Plan, queue_names};
 use crate::graph::error::{Resource, Result};
 use crate::package::DEVICE;
+
+/// A block up to this size is taken to hold state, and not what an inner loop goes through.
+const SMALL_BLOCK_BYTES: usize = 1024;
 
 /// Byte addresses within their tiles.
 #[derive(Default)]
@@ -35,7 +39,12 @@ impl Addresses {
             for (family, queue) in here() {
                 let pieces = if queue.is_in_one_piece() { 1 } else { queue.depth };
                 let bytes = queue.pitch() * queue.depth / pieces;
-                requests.extend(std::iter::repeat_n(Request { bytes, family }, pieces));
+                let load = match queue.writer {
+                    _ if queue.is_busy => Load::Busy,
+                    Agent::Core(_) => Load::Light,
+                    Agent::Dma(_) => Load::Heavy,
+                };
+                requests.extend(std::iter::repeat_n(Request { bytes, family, load }, pieces));
             }
             let core = placement.tiles[..design.cores.len()].iter().position(|&it| it == tile);
             let program = core.and_then(|core| programs.get(core));
@@ -43,7 +52,8 @@ impl Addresses {
             let private = program.map(Program::private_bytes);
             for (family, bytes) in (queues.len()..).zip(blocks.map(|it| it.bytes).chain(private)) {
                 let bytes = bytes.checked_next_multiple_of(ALIGNMENT).unwrap_or(usize::MAX);
-                requests.push(Request { bytes, family });
+                let load = if bytes > SMALL_BLOCK_BYTES { Load::Heavy } else { Load::Light };
+                requests.push(Request { bytes, family, load });
             }
 
             let frame = program.map_or(0, |program| program.frame_bytes);

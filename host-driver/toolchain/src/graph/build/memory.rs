@@ -17,12 +17,27 @@ const SLIGHT: usize = 16;
 pub(super) struct Request {
     pub bytes: usize,
     pub family: usize,
+    pub load: Load,
+}
+
+/// How much a core is taken to use a piece.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Load {
+    Busy,
+    Heavy,
+    Light,
 }
 
 /// An address for each request, from `start` up. Together they must fit.
 pub(super) fn allocate(kind: TileKind, start: usize, requests: &[Request]) -> Vec<usize> {
     let mut largest_first = Vec::from_iter(0..requests.len());
     largest_first.sort_by_key(|&at| Reverse(requests[at].bytes));
+    if kind == TileKind::Compute && requests.iter().any(|it| it.load == Load::Busy) {
+        largest_first.sort_by_key(|&at| requests[at].load);
+        let layouts = spread(start, requests, &largest_first, price_by_load).into_iter();
+        let layouts = layouts.chain([stacked(start, requests)]);
+        return layouts.min_by_key(|it| rivalry(requests, it, price_by_load)).unwrap_or_default();
+    }
     // Each family gets a bank before any gets two, though that packs less tightly.
     let mut in_turn = largest_first.clone();
     in_turn.sort_by_key(|&at| {
@@ -30,10 +45,10 @@ pub(super) fn allocate(kind: TileKind, start: usize, requests: &[Request]) -> Ve
         (requests[at].bytes < requests[largest_first[0]].bytes / SLIGHT, earlier.count())
     });
     let mut orders = [&in_turn, &largest_first].into_iter().filter(|_| kind == TileKind::Compute);
-    let spread = orders.find_map(|order| spread(start, requests, order));
+    let spread = orders.find_map(|order| spread(start, requests, order, price_by_family));
     if kind == TileKind::Compute {
         let layouts = spread.into_iter().chain([stacked(start, requests)]);
-        return layouts.min_by_key(|it| rivalry(requests, it)).unwrap_or_default();
+        return layouts.min_by_key(|it| rivalry(requests, it, price_by_size)).unwrap_or_default();
     }
     let mut next = start;
     let take = |request: &Request| {
@@ -51,13 +66,34 @@ fn meet(a: &Range<usize>, b: &Range<usize>) -> bool {
     a.start < b.end && b.start < a.end
 }
 
-/// How much pieces of different families share banks. The smaller of two stands for their use.
-fn rivalry(requests: &[Request], addresses: &[usize]) -> usize {
-    let pieces =
-        || requests.iter().zip(addresses).map(|(it, &at)| (it, banks(&(at..at + it.bytes))));
-    let pairs = pieces().flat_map(|a| pieces().map(move |b| (a.clone(), b)));
-    let rivals = pairs.filter(|(a, b)| a.0.family != b.0.family && meet(&a.1, &b.1));
-    rivals.map(|(a, b)| a.0.bytes.min(b.0.bytes)).sum()
+/// What it costs for two pieces to share a bank.
+type Price = fn(&Request, &Request) -> usize;
+
+fn price_by_family(a: &Request, b: &Request) -> usize {
+    if a.family == b.family { 1 } else { 4 }
+}
+
+/// The smaller of the two stands for their use.
+fn price_by_size(a: &Request, b: &Request) -> usize {
+    if a.family == b.family { 0 } else { a.bytes.min(b.bytes) }
+}
+
+/// About the percentage of cycles that the core loses.
+fn price_by_load(a: &Request, b: &Request) -> usize {
+    match (a.family == b.family, a.load.min(b.load), a.load.max(b.load)) {
+        (true, Load::Busy, _) => 20,
+        (true, ..) => 0,
+        (_, _, Load::Light) => 2,
+        (_, Load::Busy, _) => 40,
+        _ => 25,
+    }
+}
+
+fn rivalry(requests: &[Request], addresses: &[usize], price: Price) -> usize {
+    let banks = |at: usize| banks(&(addresses[at]..addresses[at] + requests[at].bytes));
+    let pairs = (0..requests.len()).flat_map(|a| (0..a).map(move |b| (a, b)));
+    let rivals = pairs.filter(|&(a, b)| meet(&banks(a), &banks(b)));
+    rivals.map(|(a, b)| price(&requests[a], &requests[b])).sum()
 }
 
 /// For a memory that is nearly full: whole families from the top down, the largest first, each
@@ -82,13 +118,13 @@ fn stacked(start: usize, requests: &[Request]) -> Vec<usize> {
     addresses
 }
 
-/// Puts each piece in `order` where it shares banks with the fewest others.
-fn spread(start: usize, requests: &[Request], order: &[usize]) -> Option<Vec<usize>> {
+/// Puts each piece in `order` where it costs least.
+fn spread(start: usize, requests: &[Request], order: &[usize], price: Price) -> Option<Vec<usize>> {
     let size = TileKind::Compute.data_bytes() as usize;
     let mut addresses = vec![0; requests.len()];
     let mut placed: Vec<(Range<usize>, usize)> = Vec::new();
     for &at in order {
-        let Request { bytes, family } = requests[at];
+        let bytes = requests[at].bytes;
         let edges = (0..=size).step_by(BANK_BYTES).chain([start]);
         let edges = edges.chain(placed.iter().flat_map(|(span, _)| [span.start, span.end]));
         let firsts = edges.flat_map(|edge| [Some(edge), edge.checked_sub(bytes)]).flatten();
@@ -97,11 +133,11 @@ fn spread(start: usize, requests: &[Request], order: &[usize]) -> Option<Vec<usi
         };
         let span = firsts.map(|first| first..first + bytes).filter(is_free).min_by_key(|span| {
             let rivals = placed.iter().filter(|it| meet(&banks(&it.0), &banks(span)));
-            let rivalry: usize = rivals.map(|it| if it.1 == family { 1 } else { 4 }).sum();
+            let rivalry: usize = rivals.map(|it| price(&requests[it.1], &requests[at])).sum();
             (rivalry, banks(span).len(), span.start)
         })?;
         addresses[at] = span.start;
-        placed.push((span, family));
+        placed.push((span, at));
     }
     Some(addresses)
 }

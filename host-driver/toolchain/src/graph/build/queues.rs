@@ -55,6 +55,7 @@ pub(super) struct Queue<'a> {
     pub depth: usize,
     /// Whether the builder may deepen it.
     pub can_grow: bool,
+    pub is_busy: bool,
     pub replay: Replay,
     pub writer: Agent<'a>,
     pub readers: Vec<Agent<'a>>,
@@ -169,6 +170,7 @@ impl<'a> Queueing<'a> {
                 bytes,
                 depth,
                 can_grow: !is_fixed && stage.replay == Replay::ONCE,
+                is_busy: false,
                 replay: stage.replay,
                 writer: Agent::Dma(store),
                 readers: vec![Agent::Dma(send)],
@@ -211,6 +213,7 @@ impl<'a> Queueing<'a> {
             bytes: design.stream(owner).bytes,
             depth: fixed.unwrap_or_else(|| needed.fold(chosen, usize::max)),
             can_grow: fixed.is_none(),
+            is_busy: ports().any(|port| design.stream(port).is_busy),
             replay: Replay::ONCE,
             writer: from.map_or(dma, Agent::Core),
             readers: to.iter().map(|&to| Agent::Core(to)).chain(to_dma.then_some(dma)).collect(),

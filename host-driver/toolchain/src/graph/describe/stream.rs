@@ -17,6 +17,7 @@ pub struct Stream {
     /// Among the graph's patterns, the order in which the consumer stores each object.
     pub(crate) store: Option<usize>,
     pub(crate) depth: Option<usize>,
+    pub(crate) is_busy: bool,
     pub(crate) shift: i32,
 }
 
@@ -49,6 +50,13 @@ impl Stream {
         Self { depth: Some(objects), ..self }
     }
 
+    /// Says that a node loads from its object in nearly every cycle. The objects then get different
+    /// banks if they can, so that the DMA that fills one takes no cycles from the core.
+    #[must_use]
+    pub fn busy(self) -> Self {
+        Self { is_busy: true, ..self }
+    }
+
     /// Gives step `i` of a [call](Graph::call) the object `i + by`. The first and last objects of a
     /// run stand in for those beyond them.
     #[must_use]
@@ -58,7 +66,7 @@ impl Stream {
 
     /// Whether the two views can share a queue.
     pub(crate) fn is_like(self, other: Self) -> bool {
-        Self { depth: other.depth, shift: other.shift, ..self } == other
+        Self { depth: other.depth, is_busy: other.is_busy, shift: other.shift, ..self } == other
     }
 }
 
@@ -69,7 +77,7 @@ impl Graph {
         let name = unique(name, self.sources.iter().map(|source| source.name.as_str()));
         self.sources.push(Source { name, bytes, send: None, write_column: None });
         let source = self.sources.len() - 1;
-        Stream { graph: self.id, source, bytes, store: None, depth: None, shift: 0 }
+        Stream { graph: self.id, source, bytes, store: None, depth: None, is_busy: false, shift: 0 }
     }
 
     /// Makes the core or memory tile that produces `stream` send each object in the order of
