@@ -20,7 +20,7 @@ use super::timeline::{Restraint, Timeline};
 use super::timing::{Placed, Timed};
 use crate::kernel::Bound;
 
-/// Larger bodies would not fit program memory three times over.
+/// Larger bodies would not fit program memory with their prologues and epilogues.
 const MAX_PIPELINED_OPS: usize = 1200;
 /// Unrolling stops where a pass would have more bundles than this.
 const MAX_UNROLLED_PASS: i32 = 96;
