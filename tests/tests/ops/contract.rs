@@ -83,6 +83,7 @@ fn a_refusal_says_exactly_why() {
             "x=bf16[2,1,4] w=bf16[1,8,4] r=bf16[1,8,2] direction=both",
             "r must be bf16[2, 8, 2]",
         ),
+        ("gemm", "a=int8[4000000,4,8] b=int8[4000000,8,8]", "4000000 tiles of the result"),
         ("copy", "x=int8[4,4] shape=5,4", "it reaches element 19 of 16"),
         ("copy", "x=int8[4,4] permute=1,1", "permute must be an order of the view's 2 axes"),
     ] {

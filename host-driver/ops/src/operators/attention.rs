@@ -12,7 +12,7 @@ use crate::contract::{Declared, Role};
 use crate::kernels;
 use crate::kernels::multiply::{STRIP_BYTES, by_rows};
 use crate::kernels::softmax::{Attention, MASKED, NO_LEVEL};
-use crate::plan::{Move, Plan, SCRATCH, Sketch, View};
+use crate::plan::{Move, Plan, SCRATCH, Sketch, View, check_pieces};
 use crate::settings::{Given, invalid};
 use crate::{DataType, Error, Kind, Metacommand, Result, Stage, Tensor};
 
@@ -99,6 +99,8 @@ fn plan(given: &Given, plan: &mut Plan) -> Result<()> {
     let block = QUERY_OBJECTS * core.keys;
     let (all_queries, all_keys) =
         (queries.next_multiple_of(block), keys.next_multiple_of(core.keys));
+    let blocks = batches * heads * all_queries / block;
+    check_pieces(blocks, "blocks of queries")?;
     let shapes =
         [[batches, heads, all_queries, core.depth], [batches, groups, all_keys, core.depth]];
     let [q, k] = match mask {
@@ -108,7 +110,6 @@ fn plan(given: &Given, plan: &mut Plan) -> Result<()> {
     let v = plan.padded(&v, &[batches, groups, all_keys, core.value_depth], SCRATCH)?;
     let roomy = plan.roomy(&out, &[batches, heads, all_queries, core.value_depth])?;
 
-    let blocks = batches * heads * all_queries / block;
     let is_causal = given.flag("causal", false);
     let work = Work { core, heads: batches * heads, keys, is_causal, teams: blocks.min(TEAMS) };
     let mut sketch = Sketch::new("attention", Stage::Execution);

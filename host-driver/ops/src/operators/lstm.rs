@@ -12,7 +12,9 @@ use crate::kernels;
 use crate::kernels::finish::Finish;
 use crate::kernels::multiply::{BLOCK_ROWS, End, STRIP_BYTES, Start, Tile, by_rows, multiply};
 use crate::kernels::real::{self, Real};
-use crate::plan::{HOST_CHANNELS, Plan, SCRATCH, Sketch, Space, View, largest_divisor, shares};
+use crate::plan::{
+    HOST_CHANNELS, Plan, SCRATCH, Sketch, Space, View, check_pieces, largest_divisor, shares,
+};
 use crate::product::{Matrices, Wishes};
 use crate::settings::{Given, invalid};
 use crate::{DataType, Error, Kind, Metacommand, Result, Stage, Tensor};
@@ -75,6 +77,7 @@ fn plan(given: &Given, plan: &mut Plan) -> Result<()> {
         )));
     }
     let (rows, width) = (batch.next_multiple_of(BLOCK_ROWS), units.next_multiple_of(CHUNK));
+    check_pieces(steps * directions * rows / BLOCK_ROWS, "steps of four sequences")?;
     let gates = from_inputs(given, plan, [steps, rows, directions, GATES, width])?;
     let depth = CHUNK * largest_divisor(width / CHUNK, MOST_DEPTH / CHUNK);
     let weights = pack(given, plan, width, depth)?;

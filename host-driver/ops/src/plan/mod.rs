@@ -12,7 +12,7 @@ use bennu_xclbin::Xclbin;
 
 use crate::settings::Given;
 use crate::tensor::MAX_ELEMENTS;
-use crate::{Binding, Pass, Result, Stage, Tensor};
+use crate::{Binding, Error, Pass, Result, Stage, Tensor};
 
 pub(crate) use sketch::Sketch;
 pub(crate) use transfer::Move;
@@ -124,7 +124,7 @@ impl Plan {
     pub fn allocate(&mut self, space: Space, shape: &[usize], element: usize) -> Result<View> {
         let bytes = shape.iter().fold(element, |bytes, &length| bytes.saturating_mul(length));
         if bytes > 4 * MAX_ELEMENTS {
-            return Err(crate::Error::Unsupported(format!(
+            return Err(Error::Unsupported(format!(
                 "it needs a working copy of {shape:?} elements, and one has at most 1 GiB"
             )));
         }
@@ -152,4 +152,13 @@ pub(crate) fn largest_divisor(number: usize, most: usize) -> usize {
 pub(crate) fn shares(count: usize, lanes: usize) -> impl Iterator<Item = std::ops::Range<usize>> {
     let lanes = lanes.min(count);
     (0..lanes).map(move |lane| lane * count / lanes..(lane + 1) * count / lanes)
+}
+
+/// Refuses a pass with so many pieces that listing them would take long, and be in vain.
+pub(crate) fn check_pieces(count: usize, what: &str) -> Result<()> {
+    const MOST: usize = 1 << 20;
+    if count <= MOST {
+        return Ok(());
+    }
+    Err(Error::Unsupported(format!("{count} {what}; one operator takes {MOST}")))
 }

@@ -5,6 +5,7 @@
 
 mod broadcast;
 mod edges;
+mod estimate;
 mod packing;
 mod systolic;
 mod tiling;

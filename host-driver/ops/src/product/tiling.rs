@@ -4,7 +4,7 @@ use super::Edges;
 use super::systolic::CHAIN;
 use crate::kernels::finish::Finish;
 use crate::kernels::multiply::{BIAS_BYTES, BLOCK_ROWS, Mode, Tile};
-use crate::plan::HOST_CHANNELS;
+use crate::plan::{HOST_CHANNELS, check_pieces};
 use crate::{DataType, Error, Result};
 
 /// A compute tile's memory, less the stack and the constants.
@@ -13,19 +13,6 @@ const CORE_BYTES: usize = 63 << 10;
 const BANKS: usize = 4;
 const BANK_BYTES: usize = 16 << 10;
 const CORES: usize = 16;
-/// Bytes a cycle, on a stream and to or from host memory in all.
-const STREAM_RATE: f64 = 4.0;
-const HOST_RATE: f64 = 26.0;
-/// Cycles for a call of the kernel with its locks.
-const CALL_CYCLES: f64 = 70.0;
-/// Cycles that a step loses, on average, to streams that wait for one another.
-const STEP_CYCLES: f64 = 100.0;
-/// Cycles for the firmware to start a task.
-const TASK_CYCLES: f64 = 450.0;
-/// A further core must save this many cycles to be worth its loading.
-const CORE_CYCLES: f64 = 100.0;
-/// Cycles for a pass that pads or crops, most of them to load its overlay and then this one again.
-const PASS_CYCLES: f64 = 100_000.0;
 /// Instructions of an iteration. A core of the grid that broadcasts has three such loops.
 const MOST_INSTRUCTIONS: [usize; 2] = [340, 1000];
 const MOST_ROWS: usize = 252;
@@ -108,7 +95,7 @@ impl Problem {
     }
 
     /// The rows and the width of each kind of band.
-    fn bands(&self) -> Vec<[usize; 2]> {
+    fn band_sizes(&self) -> Vec<[usize; 2]> {
         match self.rows {
             Rows::Plain(rows) => cuts(rows, BLOCK_ROWS, 128).map(|it| [it, it]).collect(),
             Rows::Pixels { height, width, edges: Some(_), .. } => {
@@ -141,7 +128,7 @@ impl Tiling {
                 best = Some((cycles, tiling));
             }
         };
-        for [rows, width] in problem.bands() {
+        for [rows, width] in problem.band_sizes() {
             for columns in cuts(problem.columns, 8, 256) {
                 let tile = |depth| Tile { rows, depth, columns, taps, tap_rows: dilation * width };
                 let panels = problem.columns.div_ceil(columns);
@@ -162,7 +149,7 @@ impl Tiling {
                 }
             }
         }
-        best.map(|it| it.1).ok_or_else(|| {
+        let best = best.map(|it| it.1).ok_or_else(|| {
             Error::Unsupported(match only {
                 Some(Dataflow::Systolic) if cores < CHAIN => {
                     format!("the systolic dataflow takes {CHAIN} cores or more, not {cores}")
@@ -173,7 +160,10 @@ impl Tiling {
                 ),
                 _ => format!("{taps} rows of a filter, {dilation} lines apart, do not fit a core"),
             })
-        })
+        })?;
+        let panels = problem.columns.div_ceil(best.tile.columns);
+        check_pieces(problem.matrices * best.bands(problem) * panels, "tiles of the result")?;
+        Ok(best)
     }
 
     /// The problem's depth, padded to whole tiles.
@@ -187,6 +177,16 @@ impl Tiling {
     /// The problem's columns, padded to whole tiles.
     pub fn columns(&self, problem: &Problem) -> usize {
         problem.columns.next_multiple_of(self.tile.columns)
+    }
+
+    /// How many bands each B multiplies.
+    pub(super) fn bands(&self, problem: &Problem) -> usize {
+        match problem.rows {
+            Rows::Plain(rows) => rows.div_ceil(self.tile.rows),
+            Rows::Pixels { pictures, height, width, .. } => {
+                pictures * height.div_ceil(self.tile.rows / self.width) * width.div_ceil(self.width)
+            }
+        }
     }
 
     /// The objects of A and of B that make one tile of the result.
@@ -217,11 +217,11 @@ impl Tiling {
         [2 * self.a_bytes(problem), sums, b].iter().all(|&it| it <= BANK_BYTES)
     }
 
-    fn a_bytes(&self, problem: &Problem) -> usize {
+    pub(super) fn a_bytes(&self, problem: &Problem) -> usize {
         self.tile.rows_of_a() * self.tile.depth * problem.factor.bytes()
     }
 
-    fn out_bytes(&self, problem: &Problem) -> usize {
+    pub(super) fn out_bytes(&self, problem: &Problem) -> usize {
         self.tile.rows * self.tile.columns * problem.finish.output.bytes()
     }
 
@@ -245,83 +245,5 @@ impl Tiling {
             && (problem.edges().is_none() || problem.depth.is_multiple_of(self.tile.depth))
             && instructions <= MOST_INSTRUCTIONS[usize::from(is_one_loop)]
             && self.tile.depth / mode.depth <= MOST_STEPS
-    }
-
-    /// The cycles of one call of the kernel.
-    fn call_cycles(&self, problem: &Problem) -> f64 {
-        let (mode, tile) = (Mode::of(problem.factor), self.tile);
-        let loads_sums = self.dataflow == Dataflow::Broadcast && self.steps(problem) > 1;
-        let patch @ [down, across] = tile.patch(mode, loads_sums);
-        let [products, a, b] = tile.instructions(mode, patch);
-        let sums = down * across * BLOCK_ROWS * mode.columns * mode.sum_bytes / 32;
-        let moves = if loads_sums { sums } else { 0 };
-        // A product waits four cycles for the one before it on the same sums. Where a bank is
-        // always busy, DMA takes one cycle in five from it while it fills the next object.
-        let refill = |loads: usize| {
-            if loads_sums && !self.has_banks_for_b(problem) { loads * 6 / 5 } else { loads }
-        };
-        let bounds = [
-            products,
-            (a + b + moves).div_ceil(2),
-            a * 9 / 8,
-            refill(b),
-            4 * products / (down * across),
-        ];
-        let interval = bounds.into_iter().max().unwrap_or(0).max(sums) + sums / 4;
-        let patches = tile.rows * tile.columns / (down * across * BLOCK_ROWS * mode.columns);
-        (patches * interval) as f64 + CALL_CYCLES
-    }
-
-    fn cycles(&self, problem: &Problem) -> f64 {
-        let (tile, [down, across]) = (self.tile, self.grid);
-        let (bands, rows, is_ragged) = match problem.rows {
-            Rows::Plain(rows) => (rows.div_ceil(tile.rows), rows, rows < tile.rows),
-            Rows::Pixels { pictures, height, width, .. } => {
-                let lines = tile.rows / self.width;
-                let bands = pictures * height.div_ceil(lines) * width.div_ceil(self.width);
-                (bands, pictures * height * width, height < lines || width < self.width)
-            }
-        };
-        let (panels, steps) = (problem.columns.div_ceil(tile.columns), self.steps(problem));
-        let tasks_of_a = match problem.rows {
-            Rows::Plain(_) => 0,
-            Rows::Pixels { edges: None, .. } => problem.repeats,
-            Rows::Pixels { .. } => 1 + 8 * steps / bands.min(8),
-        };
-        let [a, b, out] = [self.a_bytes(problem), self.b_bytes(problem), self.out_bytes(problem)]
-            .map(|it| it as f64);
-        let (call, sweeps) =
-            (self.call_cycles(problem), (problem.matrices * panels.div_ceil(across)) as f64);
-        let busy = panels as f64 / panels.div_ceil(across) as f64;
-        let array = match self.dataflow {
-            Dataflow::Broadcast => {
-                let read = down as f64 * a + busy * b;
-                let step = call.max(a.max(b) / STREAM_RATE).max(read / HOST_RATE) + STEP_CYCLES;
-                let write =
-                    (down as f64 * out / STREAM_RATE).max(down as f64 * busy * out / HOST_RATE);
-                let tasks = (down * (across + tasks_of_a)) as f64 * TASK_CYCLES;
-                let round = (steps as f64 * step).max(write).max(tasks);
-                sweeps * bands.div_ceil(down) as f64 * round
-                    + a.max(b) / STREAM_RATE
-                    + write
-                    + out / STREAM_RATE
-            }
-            Dataflow::Systolic => {
-                let step = call.max(a.max(out) / STREAM_RATE);
-                let reload = if self.b_depth(problem) == 1 { b / STREAM_RATE } else { 0.0 };
-                let fetch = CHAIN as f64 * b / STREAM_RATE;
-                let sweep = (bands as f64 * step + reload).max(fetch);
-                sweeps * sweep + fetch + call * CHAIN as f64 + out / STREAM_RATE
-            }
-        };
-        let pass = |is_needed: bool, columns: usize, element: usize| {
-            let bytes = (problem.matrices * rows.max(tile.rows) * columns * element) as f64;
-            if is_needed { PASS_CYCLES + bytes / HOST_RATE } else { 0.0 }
-        };
-        let (depth, columns) = (self.depth(problem), self.columns(problem));
-        array
-            + (down * across) as f64 * CORE_CYCLES
-            + pass(is_ragged || depth > problem.depth, depth, problem.factor.bytes())
-            + pass(is_ragged || columns > problem.columns, columns, problem.finish.output.bytes())
     }
 }
