@@ -15,6 +15,7 @@ const BANK_BYTES: usize = 16 << 10;
 const CORES: usize = 16;
 /// Instructions of an iteration. A core of the grid that broadcasts has three such loops.
 const MOST_INSTRUCTIONS: [usize; 2] = [340, 1000];
+/// Of a band of pixels.
 const MOST_ROWS: usize = 252;
 /// The most that a descriptor of a compute tile counts in an inner dimension.
 const MOST_STEPS: usize = 255;
