@@ -71,7 +71,7 @@ fn median_calls(cycles: &[(u64, u8)]) -> [u64; 2] {
 fn an_exact_trace_times_a_product_as_silicon_does() {
     let read = |name: &str| CLONE.read(&format!("{FOLDER}/{name}"));
     let recorded = match read("trace.txt") {
-        Err(error @ SourceError::NoClone(_)) => return eprintln!("skipped: {error}"),
+        Err(error @ SourceError::NoClone(_)) => return bennu_tests::skip(error),
         text => String::from_utf8(text.unwrap()).unwrap(),
     };
     let word = |text| u32::from_str_radix(text, 16).unwrap();

@@ -53,13 +53,17 @@ fn both_name_a_setting_that_makes_no_sense() {
 #[test]
 fn a_device_that_cannot_be_used_is_named_with_the_reason() {
     let folder = Folder::new(&Fixture::copy(1));
+    // An image in the environment would be refused first.
+    let refused = |line: &str, phrases: &[&str]| {
+        folder.command_fails(folder.command(line).env_remove("BENNU_FIRMWARE"), 2, phrases);
+    };
     for line in ["examine", "validate", "run app.xclbin code in=in.bin out=out.bin"] {
-        folder.fails(&format!("{line} --device ./accel9"), 2, &["cannot use ./accel9"]);
-        folder.fails(&format!("{line} --device gpu"), 2, &["\"gpu\"", "accel0"]);
+        refused(&format!("{line} --device ./accel9"), &["cannot use ./accel9"]);
+        refused(&format!("{line} --device gpu"), &["\"gpu\"", "accel0"]);
     }
     #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
-    folder.fails("demo --device ./in.bin", 2, &["not a node of the amdxdna driver"]);
-    folder.fails("run app.xclbin code --log --device ./accel9", 2, &["log needs the model"]);
+    refused("demo --device ./in.bin", &["not a node of the amdxdna driver"]);
+    refused("run app.xclbin code --log --device ./accel9", &["log needs the model"]);
 }
 
 #[test]

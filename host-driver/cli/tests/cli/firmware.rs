@@ -13,7 +13,7 @@ const RUN: &str = "run app.xclbin code in=in.bin out=out.bin";
 fn built_image() -> Option<Vec<u8>> {
     let path = std::env::var_os("BENNU_FIRMWARE");
     if path.is_none() {
-        eprintln!("skipped: no BENNU_FIRMWARE; `cargo xtask firmware --check` sets it");
+        bennu_tests::skip("no BENNU_FIRMWARE; `cargo xtask firmware --check` sets it");
     }
     path.map(|path| std::fs::read(path).unwrap())
 }

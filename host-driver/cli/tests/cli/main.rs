@@ -74,8 +74,13 @@ impl Folder {
     /// Runs a command line that must end with `status`, say each of `phrases`, and change no file.
     #[track_caller]
     fn fails(&self, line: &str, status: i32, phrases: &[&str]) {
-        let before = self.listing();
-        let output = self.bennu(line);
+        self.command_fails(&mut self.command(line), status, phrases);
+    }
+
+    #[track_caller]
+    fn command_fails(&self, command: &mut Command, status: i32, phrases: &[&str]) {
+        let (line, before) = (format!("{command:?}"), self.listing());
+        let output = command.output().unwrap();
         let message = String::from_utf8_lossy(&output.stderr);
         assert_eq!(output.status.code(), Some(status), "{line}: {message}");
         assert!(phrases.iter().all(|phrase| message.contains(phrase)), "{line}: {message}");

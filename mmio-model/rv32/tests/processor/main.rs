@@ -50,7 +50,9 @@ fn output_of(code: &[u8]) -> Vec<u8> {
 #[test]
 fn random_programs_leave_the_same_state_as_in_qemu() {
     let Some(qemu) = qemu::Qemu::find() else {
-        return eprintln!("skipped: no qemu-system-riscv32; `cargo xtask clients` provides one");
+        // The test harness would swallow `eprintln!`.
+        let reason = b"skipped: no qemu-system-riscv32; `cargo xtask clients` provides one\n";
+        return std::io::Write::write_all(&mut std::io::stderr(), reason).unwrap();
     };
     for seed in 0..programs::SEEDS {
         let code = programs::random(seed);
