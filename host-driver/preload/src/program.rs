@@ -14,7 +14,9 @@ use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 const PASSED_ON: [i32; 6] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
 
 pub fn run(program: &OsStr, arguments: &[OsString], library: &Path) -> io::Result<ExitStatus> {
-    let mut signals = SignalsInfo::<WithRawSiginfo>::new([SIGCHLD])?;
+    // A signal may come as soon as the program runs, so only those that are ignored can wait.
+    let early = PASSED_ON.into_iter().filter(|&it| !is_ignored(it));
+    let mut signals = SignalsInfo::<WithRawSiginfo>::new(early.chain([SIGCHLD]))?;
     let mut command = Command::new(program);
     command.args(arguments).env("LD_PRELOAD", before("LD_PRELOAD", library.as_os_str()));
     // AddressSanitizer otherwise refuses to start behind another library.
@@ -39,6 +41,16 @@ pub fn run(program: &OsStr, arguments: &[OsString], library: &Path) -> io::Resul
         for signal in sent.filter_map(|it| Signal::from_named_raw(it.si_signo)) {
             process::kill_process(Pid::from_child(&child), signal).ok();
         }
+    }
+}
+
+#[allow(unsafe_code)]
+fn is_ignored(signal: i32) -> bool {
+    // SAFETY: zeros are a valid `sigaction`, and with no new action the call only fills it in.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut action) == 0
+            && action.sa_sigaction == libc::SIG_IGN
     }
 }
 
