@@ -116,15 +116,10 @@ impl CommandList {
 
 impl Entry {
     fn buffer(&self, place: &Place, device: &Device) -> Result<Buffer> {
-        let name = match place.space {
-            Space::Filler(word) => {
-                return Ok(device.create_buffer_from(word.to_le_bytes().repeat(place.bytes / 4))?);
-            }
-            Space::Tensor(name, _) => name,
-            Space::Persistent => PERSISTENT,
-            Space::Temporary(_) => TEMPORARY,
-        };
-        let bound = self.buffers.iter().find(|it| it.0 == name);
+        if let Space::Filler(word) = place.space {
+            return Ok(device.create_buffer_from(word.to_le_bytes().repeat(place.bytes / 4))?);
+        }
+        let bound = self.buffers.iter().find(|it| it.0 == place.space.name());
         let buffer = &bound.expect("a stage's programs use only its own bindings").1;
         Ok(buffer.slice(place.start..place.start + place.bytes)?)
     }

@@ -2,8 +2,8 @@
 
 use bennu_xclbin::{Pdi, Xclbin};
 
-use crate::plan::{Program, Space};
-use crate::{Error, Operator, PERSISTENT, Result, Stage, TEMPORARY};
+use crate::plan::{Place, Program, Space};
+use crate::{Error, Operator, Result, Stage};
 
 /// A context has room for so many kernels.
 const MAX_KERNELS: usize = 32;
@@ -66,16 +66,9 @@ impl Operator {
     /// The files of a stage's [passes](Self::passes), in order.
     pub fn export(&self, stage: Stage) -> Result<Vec<Exported>> {
         let exported = self.plan.programs(stage).map(|program| {
-            let buffers = program.places.iter().map(|place| {
-                let name = match place.space {
-                    Space::Filler(word) => {
-                        return format!("{} bytes of the word {word:#010x}", place.bytes);
-                    }
-                    Space::Tensor(name, _) => name,
-                    Space::Persistent => PERSISTENT,
-                    Space::Temporary(_) => TEMPORARY,
-                };
-                format!("bytes {}..{} of {name}", place.start, place.start + place.bytes)
+            let buffers = program.places.iter().map(|&Place { space, start, bytes }| match space {
+                Space::Filler(word) => format!("{bytes} bytes of the word {word:#010x}"),
+                _ => format!("bytes {start}..{} of {}", start + bytes, space.name()),
             });
             Ok(Exported {
                 xclbin: program.overlay.to_bytes()?,

@@ -8,7 +8,7 @@ use bennu_toolchain::kernel::{
 use super::window::{self, LAYOUT, PADDING, STRIDE, Slide};
 use crate::contract::{Declared, Role};
 use crate::kernels::{self, real};
-use crate::plan::{HOST_CHANNELS, Plan, SCRATCH, Sketch, WORD, largest_divisor, shares};
+use crate::plan::{HOST_CHANNELS, Plan, SCRATCH, Sketch, WORD, largest_divisor, shares, word_of};
 use crate::settings::{Given, invalid};
 use crate::{DataType, Kind, Metacommand, Result, Stage};
 
@@ -90,8 +90,7 @@ fn plan(given: &Given, plan: &mut Plan) -> Result<()> {
         node.repeat(share.len(), |node, piece| {
             let result = node.reserve(results);
             let kept = if is_max { &result } else { &sums };
-            let word = (0..WORD).step_by(x.element).fold(0, |it, at| it | nothing << (8 * at));
-            node.call(&kernels::fill(word), &[kept]);
+            node.call(&kernels::fill(word_of(nothing, x.element)), &[kept]);
             node.repeat(area, |node, _| {
                 let tap = node.take(pieces);
                 node.call(&fold(data_type, is_max), &[&tap, kept]);

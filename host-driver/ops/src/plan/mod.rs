@@ -12,7 +12,7 @@ use bennu_xclbin::Xclbin;
 
 use crate::settings::Given;
 use crate::tensor::MAX_ELEMENTS;
-use crate::{Binding, Error, Pass, Result, Stage, Tensor};
+use crate::{Binding, Error, PERSISTENT, Pass, Result, Stage, TEMPORARY, Tensor};
 
 pub(crate) use sketch::Sketch;
 pub(crate) use transfer::Move;
@@ -45,6 +45,16 @@ pub(crate) struct Place {
 }
 
 impl Space {
+    /// The binding that holds it. Nobody binds a filler.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Tensor(name, _) => name,
+            Self::Persistent => PERSISTENT,
+            Self::Temporary(_) => TEMPORARY,
+            Self::Filler(_) => "filler",
+        }
+    }
+
     /// The stage that fills it.
     pub fn stage(self) -> Stage {
         match self {
@@ -135,17 +145,14 @@ impl Plan {
     }
 }
 
-/// The divisors of `number`, from the least up.
-pub(crate) fn divisors(number: usize) -> impl DoubleEndedIterator<Item = usize> {
-    let small: Vec<_> = (1..=number.isqrt()).filter(|&it| number.is_multiple_of(it)).collect();
-    let large = small.iter().rev().map(|it| number / it).filter(|it| it * it != number);
-    let large: Vec<_> = large.collect();
-    small.into_iter().chain(large)
-}
-
 /// The largest divisor of `number` up to `most`, or 1.
 pub(crate) fn largest_divisor(number: usize, most: usize) -> usize {
-    divisors(number).rfind(|&it| it <= most).unwrap_or(1)
+    (1..=most.min(number)).rfind(|&it| number.is_multiple_of(it)).unwrap_or(1)
+}
+
+/// A word full of the element `bits`, which has `element` bytes.
+pub(crate) fn word_of(bits: u32, element: usize) -> u32 {
+    (0..WORD).step_by(element).fold(0, |word, at| word | bits << (8 * at))
 }
 
 /// `count` items in at most `lanes` runs of nearly equal length.

@@ -1,6 +1,6 @@
 //! Copies of whole words, by DMA alone.
 
-use super::{HOST_CHANNELS, Plan, Sketch, View, WORD, largest_divisor, shares};
+use super::{HOST_CHANNELS, Plan, Sketch, View, WORD, largest_divisor, shares, word_of};
 use crate::Result;
 
 /// The most that a memory tile holds as one object.
@@ -31,11 +31,7 @@ impl Move {
     fn part(&self, words: std::ops::Range<usize>) -> [Vec<View>; 2] {
         let reads = match self {
             Self::Copy(from, _) => from.words().run(words.clone()),
-            Self::Fill(bits, to) => {
-                let word =
-                    (0..WORD).step_by(to.element).fold(0, |word, at| word | bits << (8 * at));
-                View::filler(word, words.len() * WORD)
-            }
+            Self::Fill(bits, to) => View::filler(word_of(*bits, to.element), words.len() * WORD),
         };
         [reads, self.target().words().run(words)]
     }

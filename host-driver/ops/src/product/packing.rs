@@ -2,7 +2,7 @@
 
 use super::{Problem, Tiling};
 use crate::Result;
-use crate::kernels::multiply::{BIAS_BYTES, Mode};
+use crate::kernels::multiply::Mode;
 use crate::plan::{Move, Plan, View};
 
 impl Plan {
@@ -39,17 +39,16 @@ impl Plan {
                 true => bias,
                 false => self.kept(&bias)?,
             };
-            let room = packed.slice(3, weights..weights + tile.columns * BIAS_BYTES);
+            let room = packed.slice(3, weights..bytes);
             moves.push(Move::Copy(bias, room.at(2, steps - 1)));
-            let rest = [room.slice(2, 0..steps - 1), packed.slice(3, weights + room.len(3)..bytes)];
-            moves.extend(rest.map(|it| Move::Fill(0, it)));
+            moves.push(Move::Fill(0, room.slice(2, 0..steps - 1)));
         }
         self.arrange(&moves, &packed)?;
         Ok(packed)
     }
 
     /// A copy in the persistent buffer of what initialization has.
-    pub(crate) fn kept(&mut self, from: &View) -> Result<View> {
+    fn kept(&mut self, from: &View) -> Result<View> {
         let kept = self.allocate(from.place.space.for_execution(), &from.shape(), from.element)?;
         self.copy(from, &kept)?;
         Ok(kept)

@@ -30,9 +30,17 @@ pub(super) enum Load {
 
 /// An address for each request, from `start` up. Together they must fit.
 pub(super) fn allocate(kind: TileKind, start: usize, requests: &[Request]) -> Vec<usize> {
+    if kind != TileKind::Compute {
+        let mut next = start;
+        let take = |request: &Request| {
+            next += request.bytes;
+            next - request.bytes
+        };
+        return requests.iter().map(take).collect();
+    }
     let mut largest_first = Vec::from_iter(0..requests.len());
     largest_first.sort_by_key(|&at| Reverse(requests[at].bytes));
-    if kind == TileKind::Compute && requests.iter().any(|it| it.load == Load::Busy) {
+    if requests.iter().any(|it| it.load == Load::Busy) {
         largest_first.sort_by_key(|&at| requests[at].load);
         let layouts = spread(start, requests, &largest_first, price_by_load).into_iter();
         let layouts = layouts.chain([stacked(start, requests)]);
@@ -44,18 +52,10 @@ pub(super) fn allocate(kind: TileKind, start: usize, requests: &[Request]) -> Ve
         let earlier = requests[..at].iter().filter(|it| it.family == requests[at].family);
         (requests[at].bytes < requests[largest_first[0]].bytes / SLIGHT, earlier.count())
     });
-    let mut orders = [&in_turn, &largest_first].into_iter().filter(|_| kind == TileKind::Compute);
+    let mut orders = [&in_turn, &largest_first].into_iter();
     let spread = orders.find_map(|order| spread(start, requests, order, price_by_family));
-    if kind == TileKind::Compute {
-        let layouts = spread.into_iter().chain([stacked(start, requests)]);
-        return layouts.min_by_key(|it| rivalry(requests, it, price_by_size)).unwrap_or_default();
-    }
-    let mut next = start;
-    let take = |request: &Request| {
-        next += request.bytes;
-        next - request.bytes
-    };
-    requests.iter().map(take).collect()
+    let layouts = spread.into_iter().chain([stacked(start, requests)]);
+    layouts.min_by_key(|it| rivalry(requests, it, price_by_size)).unwrap_or_default()
 }
 
 fn banks(span: &Range<usize>) -> Range<usize> {
