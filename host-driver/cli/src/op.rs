@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, ensure};
 use bennu::{Buffer, Device, Statistics};
-use bennu_ops::{CommandList, Metacommand, Operator, PERSISTENT, Stage};
+use bennu_ops::{Metacommand, Operator, Stage};
 use serde_json::{Value, json};
 
 use self::call::Call;
@@ -31,7 +31,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP)]
 pub struct Arguments {
-    /// gemm, convolution, mha, mvn, pooling, lstm or copy
+    /// gemm, convolution, mha, mvn, pooling, lstm, copy, elementwise, softmax or rescale
     name: String,
     /// Its tensors and options
     #[arg(value_name = "KEY=VALUE")]
@@ -48,7 +48,7 @@ pub struct Arguments {
     model: Model,
 }
 
-/// The execution stage's buffers and statistics, and the findings of both stages.
+/// The execution stage's statistics, and the buffers and findings of both stages.
 #[derive(Default)]
 struct Outcome {
     buffers: BTreeMap<&'static str, Buffer>,
@@ -94,34 +94,23 @@ pub fn execute(arguments: Arguments) -> Result<()> {
 
 fn run(
     operator: &Operator,
-    mut inputs: Vec<(&str, Vec<u8>)>,
+    inputs: Vec<(&'static str, Vec<u8>)>,
     device: &Device,
     model: &Model,
 ) -> Result<Outcome> {
     let mut outcome = Outcome::default();
+    for (name, bytes) in inputs {
+        outcome.buffers.insert(name, device.create_buffer_from(bytes)?);
+    }
     for stage in STAGES {
-        let buffers = &mut outcome.buffers;
-        buffers.retain(|&name, _| name == PERSISTENT);
-        for binding in operator.bindings(stage) {
-            let buffer = match inputs.extract_if(.., |it| it.0 == binding.name).next() {
-                Some((_, bytes)) => device.create_buffer_from(bytes)?,
-                None if binding.is_output => device.create_buffer(binding.bytes)?,
-                None => continue,
-            };
-            buffers.insert(binding.name, buffer);
-        }
-        let bound = Vec::from_iter(buffers.iter().map(|(&name, buffer)| (name, buffer)));
-        let mut list = CommandList::new();
-        match stage {
-            Stage::Initialization => list.initialize(operator, &bound)?,
-            _ => list.execute(operator, &bound)?,
-        }
-        let commands = list.close_with(device, &model.context_options())?;
+        let bound = Vec::from_iter(outcome.buffers.iter().map(|(&name, buffer)| (name, buffer)));
+        let prepared = operator.prepare(stage, device, &model.context_options(), &bound)?;
         outcome.statistics = Statistics::default();
-        for fence in commands.submit()?.fences() {
+        for fence in prepared.commands.submit()?.fences() {
             outcome.statistics += fence.wait()?;
             outcome.findings.gather(fence);
         }
+        outcome.buffers.extend(prepared.outputs);
     }
     Ok(outcome)
 }

@@ -1,5 +1,5 @@
-//! Metacommands: GEMM, convolution, attention, normalisation, pooling, LSTM and copies, built by
-//! Bennu's toolchain and run by the array.
+//! Metacommands: GEMM, convolution, attention, normalisation, pooling, LSTM, softmax, copies and
+//! element-wise functions, built by Bennu's toolchain and run by the array.
 //!
 //! ```
 //! use bennu::Device;
@@ -34,6 +34,7 @@ mod package;
 mod plan;
 mod product;
 mod settings;
+mod stage;
 mod tensor;
 
 pub use contract::{Kind, Metacommand, PERSISTENT, Parameter, Stage, TEMPORARY, metacommands};
@@ -42,4 +43,5 @@ pub use list::{CommandBuffer, CommandList, Submission};
 pub use operator::{Binding, Operator, Pass};
 pub use package::Exported;
 pub use settings::Settings;
+pub use stage::Prepared;
 pub use tensor::{DataType, Tensor};

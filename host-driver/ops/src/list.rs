@@ -55,7 +55,7 @@ impl CommandList {
         self.record(operator, Stage::Execution, buffers)
     }
 
-    fn record(
+    pub(crate) fn record(
         &mut self,
         operator: &Operator,
         stage: Stage,

@@ -157,6 +157,22 @@ impl Given {
         Err(Error::Mismatch { first, second, rule: rule.into() })
     }
 
+    /// The shape to which numpy would broadcast two tensors.
+    pub fn broadcast(&self, names: [&'static str; 2]) -> Result<Vec<usize>> {
+        let [first, second] = names.map(|name| &self.tensor(name).shape);
+        let (mut shape, short) = if first.len() < second.len() {
+            (second.clone(), first)
+        } else {
+            (first.clone(), second)
+        };
+        for (length, &other) in shape.iter_mut().rev().zip(short.iter().rev()) {
+            let rule = "their lengths, from the last on, must be equal or 1";
+            self.agree(names, *length == other || *length == 1 || other == 1, rule)?;
+            *length = other.max(*length);
+        }
+        Ok(shape)
+    }
+
     /// Refuses the optional tensor `name`, unless it is as `expected`, which follows from `other`.
     pub fn expect(&self, name: &'static str, expected: &Tensor, other: &'static str) -> Result<()> {
         let is_right = self.optional_tensor(name).is_none_or(|it| it == expected);

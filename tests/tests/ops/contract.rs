@@ -13,9 +13,12 @@ fn create(name: &str, pairs: &str) -> Result<Operator, Error> {
 }
 
 #[test]
-fn the_seven_describe_their_stages() {
+fn metacommands_describe_their_stages() {
     let names = Vec::from_iter(metacommands().iter().map(|it| it.name));
-    assert_eq!(names, ["gemm", "convolution", "mha", "mvn", "pooling", "lstm", "copy"]);
+    assert_eq!(
+        names.join(" "),
+        "gemm convolution mha mvn pooling lstm copy elementwise softmax rescale"
+    );
     let convolution = Metacommand::named("Convolution").unwrap();
     let kind = |stage, name| {
         convolution.parameters(stage).iter().find(|it| it.name == name).map(|it| it.kind)
@@ -32,6 +35,13 @@ fn a_refusal_says_exactly_why() {
     for (name, pairs, reason) in [
         ("gem", "", "there is no metacommand \"gem\"; there are gemm,"),
         ("gemm", "a=int8[2,3]", "gemm needs b"),
+        ("elementwise", "a=bf16[2,3] function=add", "needs b or value"),
+        ("elementwise", "a=bf16[2,3] b=bf16[2] function=add", "must be equal or 1"),
+        ("elementwise", "a=bf16[2] b=bf16[2] function=exp", "function must be one of two values"),
+        ("elementwise", "a=int32[2] b=int32[2] function=max", "not supported: int32"),
+        ("softmax", "x=bf16[2,3] axis=2", "axis must be an axis of x"),
+        ("rescale", "x=int8[2] scale=float32[] x_zero=128", "from -128 to 127, not 128"),
+        ("rescale", "x=int32[2] scale=float32[] x_zero=1", "x_zero must be 0 for int32"),
         (
             "gemm",
             "a=int8[2,3] b=int8[4,5]",

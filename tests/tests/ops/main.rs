@@ -2,6 +2,7 @@
 
 mod attention;
 mod contract;
+mod elements;
 mod pictures;
 mod products;
 mod rows;

@@ -1,4 +1,4 @@
-//! Normalisation, LSTM and copies.
+//! Normalisation, softmax, LSTM and copies.
 
 use bennu_ops::DataType::{Bf16, Float32, Int8, Int16, Int32};
 use bennu_tests::ops::reference::{Expected, compare, indices};
@@ -55,6 +55,39 @@ fn rows_longer_than_a_core_holds_agree() {
         let x = Array::random(random, Bf16, &[1, 9, 40_001]);
         normalise(random, &x, &[2]);
     });
+}
+
+fn softmax(x: &Array, axis: usize) {
+    let shape: [usize; 3] = x.shape().try_into().unwrap();
+    let row = |mut index: [usize; 3]| {
+        index[axis] = 0;
+        index
+    };
+    let mut totals = std::collections::BTreeMap::<_, f64>::new();
+    indices(shape).for_each(|it| *totals.entry(row(it)).or_default() += x.at(&it).exp());
+    let expected = indices(shape).map(|index| {
+        let value = x.at(&index).exp() / totals[&row(index)];
+        Expected { value, size: value + 1e-30 }
+    });
+    agrees(&Call::new("softmax").input("x", x).with("axis", axis), expected, 1.0 / 1024.0);
+}
+
+#[test]
+fn softmaxes_agree() {
+    seeded(8, |random| {
+        let shape = [length(random, 6), length(random, 40), length(random, 200)];
+        let (gain, centre) = (pick(random, &[1.0, 20.0]), pick(random, &[0.0, 300.0, -300.0]));
+        softmax(
+            &Array::random(random, Bf16, &shape).map(|it| it * gain + centre),
+            random.usize(..3),
+        );
+    });
+}
+
+#[test]
+fn a_long_softmax_gives_nothing_to_minus_infinity() {
+    let x = Array::random(&mut Rng::with_seed(1), Bf16, &[1, 3, 7001]);
+    softmax(&x.map(|it| if it < 0.0 { f64::NEG_INFINITY } else { 8.0 * it }), 2);
 }
 
 #[test]

@@ -93,7 +93,7 @@ fn bad_input_is_named_and_changes_nothing() {
 #[test]
 fn examine_lists_the_metacommands_and_defines_them() {
     let folder = folder();
-    assert_eq!(folder.succeeds("examine --metacommands").lines().count(), 7);
+    assert_eq!(folder.succeeds("examine --metacommands").lines().count(), 10);
     let definitions = folder.succeeds("examine --metacommands --verbose");
     for phrase in [
         "struct mha_creation {",

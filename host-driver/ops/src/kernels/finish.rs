@@ -4,6 +4,7 @@ use bennu_toolchain::kernel::{Accumulator, Rounding, Saturation, Scale, Sum, Vec
 
 use super::real::{self, Real};
 use crate::DataType;
+use crate::settings::Given;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Activation {
@@ -13,6 +14,15 @@ pub(crate) enum Activation {
 }
 
 impl Activation {
+    /// The one that the setting `activation` names.
+    pub fn chosen(given: &Given) -> Self {
+        match given.choice("activation") {
+            Some("relu") => Self::Relu,
+            Some("gelu") => Self::Gelu,
+            _ => Self::None,
+        }
+    }
+
     pub fn of(self, x: Real) -> Real {
         match self {
             Self::None => x,

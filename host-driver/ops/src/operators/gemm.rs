@@ -60,11 +60,7 @@ pub(super) const OUT_TYPE: Declared = Declared::setting(
 /// What the settings say should become of the sums of `factor`s.
 pub(super) fn finish(given: &Given, factor: DataType) -> Result<Finish> {
     use DataType::{Bf16, Float32, Int8, Int16, Int32};
-    let activation = match given.choice("activation") {
-        Some("relu") => Activation::Relu,
-        Some("gelu") => Activation::Gelu,
-        _ => Activation::None,
-    };
+    let activation = Activation::chosen(given);
     let (alpha, shift) = (given.real("alpha", 1.0), given.integer("shift"));
     let refused = [
         ("shift", factor == Bf16 && shift.is_some()),

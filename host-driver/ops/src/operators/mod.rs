@@ -3,10 +3,14 @@
 mod attention;
 mod convolution;
 mod copy;
+mod elementwise;
 mod gemm;
 mod lstm;
 mod mvn;
 mod pooling;
+mod rescale;
+mod rows;
+mod softmax;
 mod window;
 
 use crate::Metacommand;
@@ -19,4 +23,7 @@ pub(crate) static METACOMMANDS: &[Metacommand] = &[
     pooling::METACOMMAND,
     lstm::METACOMMAND,
     copy::METACOMMAND,
+    elementwise::METACOMMAND,
+    softmax::METACOMMAND,
+    rescale::METACOMMAND,
 ];

@@ -1,15 +1,16 @@
 //! Mean-variance normalisation, which covers layer norm.
 //!
 //! A core goes through a row three times: for a rough mean, for the sums of the differences from
-//! that and of their squares, and for the result. A short row is read once and held.
+//! that and of their squares, and for the result.
 
-use bennu_toolchain::graph::{Node, Operand, Stream, Value};
+use bennu_toolchain::graph::{Node, Operand};
 use bennu_toolchain::kernel::{self, Input, Int, Kernel, Output, Shape, Var, Vector, bf16};
 
+use super::rows::{Core, Job, Row};
 use crate::contract::{Declared, Role};
 use crate::kernels;
 use crate::kernels::real::{self, Real};
-use crate::plan::{HOST_CHANNELS, Move, Plan, SCRATCH, Sketch, Space, View, shares};
+use crate::plan::{Move, Plan, Space, View};
 use crate::settings::{Given, invalid};
 use crate::{DataType, Kind, Metacommand, Result, Stage, Tensor};
 
@@ -32,23 +33,11 @@ pub(super) const METACOMMAND: Metacommand = Metacommand {
     plan,
 };
 
-/// The most elements of a row in one object.
-const MOST_CHUNK: usize = 3072;
 const LANES: usize = 16;
 /// Where the running values are, in `f32`s.
 const SUM: usize = 0;
 const SQUARES: usize = LANES;
 const ROUGH_MEAN: usize = 2 * LANES;
-const STATE_BYTES: usize = 4 * 3 * LANES;
-
-#[derive(Clone, Copy)]
-struct Row {
-    length: usize,
-    chunk: usize,
-    chunks: usize,
-    /// None if the variance is left as it is.
-    epsilon: Option<f32>,
-}
 
 fn plan(given: &Given, plan: &mut Plan) -> Result<()> {
     let tensor = given.typed("x", &[DataType::Bf16], 1)?;
@@ -73,30 +62,20 @@ fn plan(given: &Given, plan: &mut Plan) -> Result<()> {
     let x = plan.input(given, "x", Stage::Execution).permute(&order);
     let out = plan.output("out", tensor.clone())?.permute(&order);
 
-    let (length, rows) = (lengths.elements(), x.elements() / lengths.elements());
-    let chunks = length.div_ceil(MOST_CHUNK);
-    let chunk = length.div_ceil(chunks).next_multiple_of(2 * LANES);
-    let row =
-        Row { length, chunk, chunks, epsilon: given.flag("variance", true).then_some(epsilon) };
-    let weights = weights(given, plan, row)?;
-    let shape = [rows, chunks * chunk];
-    let x = plan.padded(&x, &x.shape(), SCRATCH)?.reshape(&[rows, length]);
-    let x = plan.padded(&x, &shape, SCRATCH)?;
-    let in_order = plan.roomy(&out, &out.shape())?;
-    let roomy = plan.roomy(&in_order.reshape(&[rows, length]), &shape)?;
-
-    let mut sketch = Sketch::new("mvn", Stage::Execution);
-    for share in shares(rows, HOST_CHANNELS / (1 + usize::from(weights.is_some()))) {
-        let [visits, uses] = if chunks == 1 { [1, 1] } else { [3, share.len()] };
-        let input = sketch.read(&[x.slice(0, share.clone()).repeat(1, visits)], 2 * chunk)?;
-        let weights = weights.as_ref().map(|it| sketch.read(&[it.repeat(0, uses)], 4 * chunk));
-        let output = sketch.graph.stream("normal", 2 * chunk);
-        sketch.graph.add(node(row, share.len(), [input, output], weights.transpose()?));
-        sketch.write(plan, output, &[roomy.slice(0, share)], 2 * chunk)?;
-    }
-    sketch.finish(plan)?;
-    plan.crop(&roomy, &in_order.reshape(&[rows, length]))?;
-    plan.crop(&in_order, &out)
+    let row = Row::of(lengths.elements());
+    let (weights, epsilon) =
+        (weights(given, plan, row)?, given.flag("variance", true).then_some(epsilon));
+    let is_affine = weights.is_some();
+    let one_row = |node: &mut Node, core: &Core| {
+        let Core { x, state, .. } = core;
+        node.call(&kernels::fill(0), &[state]);
+        core.read(node, |node, _| node.call(&add_up(), &[x, state]));
+        node.call(&rough_mean(row), &[state]);
+        core.read(node, |node, left| node.call(&spread(), &[x, state, &Operand::from(left)]));
+        node.call(&conclude(row, epsilon), &[state]);
+        core.write(node, &normalise(is_affine));
+    };
+    Job { name: "mvn", row, filler: bf16::ZERO, weights, one_row: &one_row }.run(plan, &x, &out)
 }
 
 /// For each chunk its scale and then its bias, if either is given.
@@ -119,46 +98,6 @@ fn weights(given: &Given, plan: &mut Plan, row: Row) -> Result<Option<View>> {
     }
     plan.arrange(&moves, &both)?;
     Ok(Some(both))
-}
-
-fn node(row: Row, rows: usize, [input, output]: [Stream; 2], weights: Option<Stream>) -> Node {
-    let mut node = Node::new("normalise");
-    let (state, x, is_held) = (node.scratch(STATE_BYTES), node.input(input), row.chunks == 1);
-    let affine = weights.map(|it| node.input(it));
-    let holding =
-        |node: &mut Node, streams: &[Option<Stream>], does: bool, body: &dyn Fn(&mut Node)| {
-            let streams = || streams.iter().flatten().filter(|_| does);
-            streams().for_each(|&it| _ = node.take(it));
-            body(node);
-            streams().for_each(|&it| node.release(it));
-        };
-    let each_chunk = |node: &mut Node, weights, body: &dyn Fn(&mut Node, Value)| {
-        node.repeat(row.chunks, |node, chunk| {
-            let left = Value::from(row.length) - chunk * row.chunk;
-            holding(node, &[Some(input), weights], !is_held, &|node| body(node, left.clone()));
-        });
-    };
-    let one_row = |node: &mut Node| {
-        node.call(&kernels::fill(0), &[&state]);
-        each_chunk(node, None, &|node, _| node.call(&add_up(), &[&x, &state]));
-        node.call(&rough_mean(row), &[&state]);
-        each_chunk(node, None, &|node, left| {
-            node.call(&spread(), &[&x, &state, &Operand::from(left)])
-        });
-        node.call(&conclude(row), &[&state]);
-        each_chunk(node, weights, &|node, _| {
-            let result = node.reserve(output);
-            node.call(
-                &normalise(affine.is_some()),
-                &[&x, affine.as_ref().unwrap_or(&x), &state, &result],
-            );
-            node.send(output);
-        });
-    };
-    holding(&mut node, &[weights], is_held, &|node| {
-        node.repeat(rows, |node, _| holding(node, &[Some(input)], is_held, &one_row));
-    });
-    node
 }
 
 fn mean_of(sums: Real, row: Row) -> Real {
@@ -204,12 +143,13 @@ fn spread() -> Kernel {
     })
 }
 
-/// Leaves the rest of the mean in place of the sum, and the factor in place of the squares.
-fn conclude(row: Row) -> Kernel {
+/// Leaves the rest of the mean in place of the sum, and the factor in place of the squares. With no
+/// `epsilon`, the variance stays as it is.
+fn conclude(row: Row, epsilon: Option<f32>) -> Kernel {
     Kernel::new("conclude", move |state: Output<f32>| {
         let state = state.pointer();
         let [rest, squares] = [SUM, SQUARES].map(|it| mean_of(state.load_accumulator(it), row));
-        let factor = row.epsilon.map_or(Real::splat(1.0), |epsilon| {
+        let factor = epsilon.map_or(Real::splat(1.0), |epsilon| {
             let variance = real::relu(squares - real::product(rest, rest));
             real::reciprocal_root(variance + Real::splat(epsilon.max(f32::MIN_POSITIVE * 1e8)))
         });

@@ -91,6 +91,17 @@ impl View {
         self.with(|it| it.axes.insert(axis, (times, 0)))
     }
 
+    /// Repeats new leading axes, and those of one index, to fill `shape`.
+    pub fn broadcast(&self, shape: &[usize]) -> Self {
+        let mut axes = Vec::from_iter(shape.iter().map(|&length| (length, 0)));
+        for (new, &old) in axes.iter_mut().rev().zip(self.axes.iter().rev()) {
+            if old.0 == new.0 {
+                *new = old;
+            }
+        }
+        self.with(|it| it.axes = axes)
+    }
+
     /// The same walk, with no axis of one and with neighbours merged where they can be.
     pub fn simplified(&self) -> Self {
         let mut axes: Vec<(usize, usize)> = Vec::new();
