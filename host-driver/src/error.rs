@@ -32,6 +32,43 @@ pub enum Error {
         /// What is wrong, and where.
         reason: String,
     },
+    /// The bytes are not a sound `.json` of an application.
+    #[error("it is not a valid description of an application: {reason}")]
+    #[non_exhaustive]
+    InvalidDescription {
+        /// What is wrong, and where.
+        reason: String,
+    },
+    /// No run-time parameter has this name.
+    #[error(
+        "there is no parameter {name:?}; there are {}",
+        if available.is_empty() { "none".into() } else { available.join(", ") }
+    )]
+    #[non_exhaustive]
+    UnknownParameter {
+        /// The name that was asked for.
+        name: String,
+        /// Those that there are.
+        available: Vec<String>,
+    },
+    /// Several run-time parameters go by this short name.
+    #[error("the parameter {name:?} could be {}", matches.join(" or "))]
+    #[non_exhaustive]
+    AmbiguousParameter {
+        /// The name that was asked for.
+        name: String,
+        /// Their full names.
+        matches: Vec<String>,
+    },
+    /// A value is too large for a run-time parameter.
+    #[error("{name} has 32 bits, and cannot be {value}")]
+    #[non_exhaustive]
+    ParameterRange {
+        /// The parameter.
+        name: String,
+        /// The value.
+        value: i64,
+    },
     /// The file was built for another NPU.
     #[error(
         "it was built for {target} ({evidence}); Bennu runs Phoenix and Hawk Point applications"

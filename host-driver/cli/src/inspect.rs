@@ -15,6 +15,7 @@ use bennu_xclbin::{Convention, Kernel, MAX_XCLBIN_BYTES, Xclbin};
 use self::state::ArrayState;
 use crate::control::Control;
 use crate::files;
+use crate::run::parameters;
 
 const AFTER_HELP: &str = "Tiles are (column, row), with columns counted from the start of the partition. \
                           Row 0 holds the interface tiles, row 1 the memory tiles and rows 2 to 5 the cores.";
@@ -26,13 +27,15 @@ pub struct Arguments {
     /// The application's overlay
     #[arg(value_name = "APP.xclbin")]
     xclbin: PathBuf,
-    /// Its control code: binary, hexadecimal text or ELF, whatever the extension
+    /// Its control code: binary, hexadecimal text or ELF, whatever the extension; by default APP.seq, if there is one
     control: Option<PathBuf>,
 }
 
 pub fn execute(arguments: Arguments) -> Result<()> {
     let xclbin = files::load(&arguments.xclbin, MAX_XCLBIN_BYTES, parse_xclbin)?;
-    let control = arguments.control.as_deref().map(Control::load).transpose()?;
+    let beside = || Some(arguments.xclbin.with_extension("seq")).filter(|it| it.is_file());
+    let control =
+        arguments.control.clone().or_else(beside).as_deref().map(Control::load).transpose()?;
 
     let mut report = String::new();
     let partition = &xclbin.partition;
@@ -56,6 +59,12 @@ pub fn execute(arguments: Arguments) -> Result<()> {
         }
     }
     if let Some(control) = &control {
+        let description = parameters::description_beside(&arguments.xclbin);
+        let parameters = parameters::described(description.as_deref(), &control.code)?;
+        for (index, (name, value)) in parameters.iter().enumerate() {
+            let heading = if index == 0 { "\nrun-time parameters\n" } else { "" };
+            writeln!(report, "{heading}  {} = {value}", name.escape_debug())?;
+        }
         operations::describe(&mut report, control)?;
     }
     files::print(&report)

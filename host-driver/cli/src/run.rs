@@ -2,6 +2,7 @@
 
 mod buffers;
 mod outputs;
+pub mod parameters;
 mod profile;
 mod spec;
 
@@ -16,6 +17,7 @@ use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
 
 use self::buffers::Buffers;
 use self::outputs::Outputs;
+use self::parameters::Settings;
 use self::profile::Profiling;
 use self::spec::BufferSpec;
 use crate::check::Findings;
@@ -37,7 +39,7 @@ Buffers, in the order of the kernel's arguments (unused ones at the end may be l
 
 Examples:
   bennu run final.xclbin insts.txt in=a.bin in=b.bin out=c.bin
-  bennu run filter.xclbin filter.seq in=photo.jpg out=result.png --stats stats.json
+  bennu run filter.xclbin in=photo.jpg out=result.png --set level=40 --stats stats.json
 
 A run that fails writes only its profile, and its statistics if they have findings.
 Exit status: 0 on success, 2 for bad input, 3 when the device faults, deadlocks or times out,
@@ -50,8 +52,8 @@ pub struct Arguments {
     /// The application's overlay
     #[arg(value_name = "APP.xclbin")]
     xclbin: PathBuf,
-    /// Its control code: binary, hexadecimal text or ELF, whatever the extension
-    control: PathBuf,
+    /// Its control code: binary, hexadecimal text or ELF, whatever the extension; by default APP.seq
+    control: Option<PathBuf>,
     /// in=FILE, out=FILE[:BYTES], inout=FROM:TO or zero=BYTES
     #[arg(value_name = "BUFFER")]
     buffers: Vec<BufferSpec>,
@@ -65,6 +67,8 @@ pub struct Arguments {
     #[arg(long, value_name = "NAME")]
     kernel: Option<String>,
     #[command(flatten)]
+    settings: Settings,
+    #[command(flatten)]
     device: device::Choice,
     #[command(flatten)]
     model: Model,
@@ -72,9 +76,23 @@ pub struct Arguments {
     profiling: Profiling,
 }
 
-pub fn execute(arguments: Arguments) -> Result<()> {
+impl Arguments {
+    /// The control code's file.
+    fn control(&self) -> PathBuf {
+        self.control.clone().unwrap_or_else(|| self.xclbin.with_extension("seq"))
+    }
+}
+
+pub fn execute(mut arguments: Arguments) -> Result<()> {
+    // With no control code named, the first buffer stands in its place.
+    if let Some(word) = arguments.control.take_if(|it| BufferSpec::is_meant(&it.to_string_lossy()))
+    {
+        let word = word.to_string_lossy();
+        arguments.buffers.insert(0, word.parse().with_context(|| word.to_string())?);
+    }
     let xclbin = files::load(&arguments.xclbin, MAX_XCLBIN_BYTES, Xclbin::from_bytes)?;
-    let control = Control::load(&arguments.control)?;
+    let control = Control::load(&arguments.control())?;
+    let parameters = arguments.settings.apply(&arguments.xclbin, &control.code)?;
 
     let model = &arguments.model;
     let mut options = model.device_options(arguments.device.options());
@@ -82,15 +100,17 @@ pub fn execute(arguments: Arguments) -> Result<()> {
     let device = Device::open_with(&options)?;
     statistics::check_wanted(arguments.stats.is_some(), &device)?;
     let context = device.create_context_with(&xclbin, &model.context_options())?;
-    let kernel = match &arguments.kernel {
+    let described =
+        parameters.kernel_name().filter(|&name| xclbin.kernel_names().any(|it| it == name));
+    let kernel = match arguments.kernel.as_deref().or(described) {
         Some(name) => context.kernel(name)?,
         None => context.default_kernel().context("choose a kernel with --kernel")?,
     };
 
     let buffers = Buffers::load(&device, &control.code, &arguments.buffers)?;
-    let command = kernel.command(&control.code).buffers(&buffers.list).build();
+    let command = kernel.command(&parameters.control_code()).buffers(&buffers.list).build();
     let command = command.map_err(|error| name_buffer(error, &arguments.buffers))?;
-    let outputs = Outputs::check(&arguments, &control, &buffers)?;
+    let outputs = Outputs::check(&arguments, &control, &parameters, &buffers)?;
 
     let repeat = arguments.repeat.get();
     // A bar would be drawn over the log's lines.

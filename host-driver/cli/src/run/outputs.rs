@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use bennu::Buffer;
+use bennu::{Buffer, Parameters};
 use bennu_abi::code::Format;
 use image::ImageFormat;
 
@@ -31,9 +31,14 @@ struct SavedBuffer<'a> {
 
 impl<'a> Outputs<'a> {
     /// Finds every reason why a result could not be saved.
-    pub fn check(arguments: &Arguments, control: &Control, buffers: &'a Buffers) -> Result<Self> {
+    pub fn check(
+        arguments: &Arguments,
+        control: &Control,
+        parameters: &Parameters,
+        buffers: &'a Buffers,
+    ) -> Result<Self> {
         if arguments.buffers.iter().any(|spec| spec.destination.is_some()) && !control.waits() {
-            let problem = format!("{} never waits for its results", arguments.control.display());
+            let problem = format!("{} never waits for its results", arguments.control().display());
             // Legacy code records no length, so this is the only sign that it was cut between operations.
             ensure!(
                 control.format() != Format::Legacy,
@@ -56,6 +61,11 @@ impl<'a> Outputs<'a> {
         let statistics = arguments.stats.as_deref().map(OutputFile::check).transpose()?;
         let profile = arguments.profiling.check()?;
 
+        let mut application = vec![arguments.xclbin.clone(), arguments.control()];
+        // Other JSON of that name, such as an earlier run's statistics, may be replaced.
+        if parameters.kernel_name().is_some() || parameters.iter().next().is_some() {
+            application.extend(arguments.settings.description(&arguments.xclbin));
+        }
         let files = results.iter().map(|result| &result.file).chain(&statistics);
         let files: Vec<_> = files.chain(profile.iter()).collect();
         for (index, file) in files.iter().enumerate() {
@@ -64,7 +74,6 @@ impl<'a> Outputs<'a> {
                 !files[..index].iter().any(|it| it.collides_with(file)),
                 "two outputs go to {name}"
             );
-            let application = [&arguments.xclbin, &arguments.control];
             let is_application = application.iter().any(|path| file.replaces(path));
             ensure!(
                 !is_application,

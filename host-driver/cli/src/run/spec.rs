@@ -27,6 +27,14 @@ pub enum Source {
     Zeros(Option<usize>),
 }
 
+impl BufferSpec {
+    /// Whether a word of the command line is meant as one, rightly written or not.
+    pub fn is_meant(word: &str) -> bool {
+        let form = word.split_once('=').unwrap_or_default().0.to_ascii_lowercase();
+        matches!(&*form, "in" | "out" | "inout" | "zero")
+    }
+}
+
 impl FromStr for BufferSpec {
     type Err = anyhow::Error;
 
@@ -60,11 +68,18 @@ fn path(text: &str) -> Result<PathBuf> {
     Ok(Path::new(text).into())
 }
 
+/// A number in decimal, or in hexadecimal after `0x`.
+pub fn integer(text: &str) -> Option<i128> {
+    match text.to_ascii_lowercase().split_once("0x") {
+        Some((sign @ ("" | "-"), digits)) => {
+            i128::from_str_radix(&format!("{sign}{digits}"), 16).ok()
+        }
+        _ => text.parse().ok(),
+    }
+}
+
 fn size(text: &str) -> Result<usize> {
-    let bytes = match text.to_ascii_lowercase().strip_prefix("0x") {
-        Some(digits) => u128::from_str_radix(digits, 16),
-        None => text.parse(),
-    };
+    let bytes = integer(text).and_then(|it| u128::try_from(it).ok());
     let bytes = bytes.with_context(|| format!("{text:?} is not a number of bytes"))?;
     let limit = Buffer::MAX_BYTES;
     ensure!(bytes <= limit as u128, "the limit for one buffer is {limit} bytes");

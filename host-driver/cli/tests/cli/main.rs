@@ -7,6 +7,7 @@ mod exec;
 mod firmware;
 mod inspect;
 mod op;
+mod parameters;
 mod profile;
 mod run;
 #[cfg(target_os = "linux")]
