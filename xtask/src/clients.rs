@@ -15,6 +15,7 @@ use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
 
 use self::application::Application;
+use crate::python::WITHOUT_PYTHON;
 use crate::shell::{self, Succeed};
 
 #[derive(Args)]
@@ -74,7 +75,7 @@ impl Bench {
         let folder = shell::fresh(shell::target().join("clients"))?;
         // With the whole workspace and an example, the features are those of the tests, whose build is then shared.
         let targets = ["--lib", "--bin=bennu", "--bin=applications", "--example=library"];
-        shell::cargo().args(["build", "--workspace"]).args(targets).run()?;
+        shell::cargo().args(["build", "--workspace", WITHOUT_PYTHON]).args(targets).run()?;
         let (built, bennu) = (shell::target().join("debug"), folder.join("bennu"));
         fs::copy(built.join("bennu"), &bennu)?;
         let applications = Application::write_all(&built.join("applications"), &folder)?;

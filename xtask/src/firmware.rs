@@ -11,6 +11,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use clap::Args;
 
+use crate::python::WITHOUT_PYTHON;
 use crate::shell::{self, Succeed};
 
 const TARGET: &str = "riscv32imac-unknown-none-elf";
@@ -68,6 +69,8 @@ fn image_cargo(subcommand: &str) -> Result<Command> {
 /// Some test binaries, built as `cargo xtask test` builds them.
 fn tests(names: &[&str]) -> Command {
     let mut cargo = shell::cargo();
-    cargo.args(["test", "--workspace"]).args(names.iter().map(|name| format!("--test={name}")));
+    cargo
+        .args(["test", "--workspace", WITHOUT_PYTHON])
+        .args(names.iter().map(|name| format!("--test={name}")));
     cargo
 }

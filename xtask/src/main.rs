@@ -6,6 +6,7 @@
 mod capi;
 mod clients;
 mod firmware;
+mod python;
 mod shell;
 
 use std::ffi::OsString;
@@ -36,6 +37,8 @@ enum Task {
     Firmware(firmware::Arguments),
     /// Build the C libraries, and install them with their header and pkg-config file
     Capi(capi::Arguments),
+    /// Build the Python wheel, install it in a new environment, and run ruff, mypy and pytest
+    Python(python::Arguments),
     /// Run programs that others wrote against Bennu: XRT, Linux's driver, C and cargo
     Clients(clients::Arguments),
 }
@@ -61,7 +64,7 @@ fn optimised(binary: &str, arguments: Arguments) -> Result<ExitCode> {
 
 fn main() -> ExitCode {
     let result = match Task::parse() {
-        Task::Test(rest) => launch(&["test", "--workspace"], rest),
+        Task::Test(rest) => launch(&["test", "--workspace", python::WITHOUT_PYTHON], rest),
         Task::Conformance(rest) => optimised("conformance", rest),
         Task::Corpus(rest) => optimised("corpus", rest),
         Task::Stress(rest) => optimised("stress", rest),
@@ -70,6 +73,7 @@ fn main() -> ExitCode {
         Task::Bench(rest) => optimised("bench", rest),
         Task::Firmware(arguments) => firmware::execute(arguments).map(|()| ExitCode::SUCCESS),
         Task::Capi(arguments) => capi::execute(arguments).map(|()| ExitCode::SUCCESS),
+        Task::Python(arguments) => python::execute(arguments).map(|()| ExitCode::SUCCESS),
         Task::Clients(arguments) => clients::execute(arguments).map(|()| ExitCode::SUCCESS),
     };
     result.unwrap_or_else(|error| {

@@ -10,11 +10,12 @@ use anyhow::{Context, Result, ensure};
 
 use super::Bench;
 use super::xrt::Xrt;
+use crate::python::WITHOUT_PYTHON;
 use crate::shell::{self, Succeed, fresh};
 
-/// The crates that are for working on Bennu, and are never published.
-const UNPUBLISHED: [&str; 3] =
-    ["--exclude=xtask", "--exclude=bennu-tests", "--exclude=bennu-harness"];
+/// The crates that are for working on Bennu or go into its wheel, and are never published.
+const UNPUBLISHED: [&str; 4] =
+    ["--exclude=xtask", "--exclude=bennu-tests", "--exclude=bennu-harness", WITHOUT_PYTHON];
 
 pub(super) fn check(bench: &Bench) -> Result<()> {
     // Outside the checkout, so that cargo finds nothing of the workspace.
