@@ -43,6 +43,7 @@ pub(crate) struct Machine<'a> {
 }
 
 /// A metacommand with its options and its inputs.
+#[derive(Clone)]
 pub(crate) struct Call {
     name: &'static str,
     settings: Settings,

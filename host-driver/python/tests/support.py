@@ -44,15 +44,15 @@ def noise(*shape, seed=0):
     return values.astype(bfloat16).astype(np.float32)
 
 
-def assert_close(got, expected, bound=BF16_BOUND):
-    """Floats may be off by `bound` of the largest that is expected. Integers are equal."""
+def assert_close(got, expected, bound=BF16_BOUND, least=1e-30):
+    """Integers are equal. Floats may be off by `bound` of the largest expected, or of `least`."""
     assert (got.shape, got.dtype) == (expected.shape, expected.dtype)
     if np.issubdtype(expected.dtype, np.integer):
         np.testing.assert_array_equal(got, expected)
     else:
         got, expected = got.astype(np.float64), expected.astype(np.float64)
-        largest = np.abs(expected[np.isfinite(expected)]).max(initial=0)
-        np.testing.assert_allclose(got, expected, rtol=0, atol=bound * largest + 1e-30)
+        largest = np.abs(expected[np.isfinite(expected)]).max(initial=least)
+        np.testing.assert_allclose(got, expected, rtol=0, atol=bound * largest)
 
 
 def on_array(model, **options):
@@ -120,11 +120,11 @@ class Model:
     def file(self, *outputs):
         return self.model(*outputs).SerializeToString()
 
-    def check(self, *outputs, bound=BF16_BOUND, **options):
+    def check(self, *outputs, **bounds):
         """Hold the array's outputs to the CPU's, and give the array's session."""
         file = self.file(*outputs)
-        session = on_array(file, **options)
+        session = on_array(file)
         results = [it.run(None, self.feeds) for it in (session, on_cpu(file))]
         for got, expected in zip(*results, strict=True):
-            assert_close(got, expected, bound)
+            assert_close(got, expected, **bounds)
         return session

@@ -83,6 +83,23 @@ def test_attention_is_one_operator_where_its_mask_allows(mask, expected):
     assert bennu.onnx.report(session)["macs"] == 2 * (2 * 3 * 9 * 9 * 16)
 
 
+@pytest.mark.parametrize(("keeps", "expected"), [(PADDING, "mha"), (CAUSAL & ~PADDING, "softmax")])
+def test_pytorchs_scaled_dot_product_attention_is_fused(keeps, expected):
+    m = Model()
+    q, k, v = (m.input(noise(2, 3, 9, 16, seed=it)) for it in range(3))
+    scores = m.MatMul(m.Mul(q, 0.5), m.Mul(m.Transpose(k, perm=[0, 1, 3, 2]), 0.5))
+    weights = m.Softmax(m.Add(scores, m.input(additive(keeps, -np.inf))))
+    session = m.check(m.MatMul(m.Where(m.IsNaN(weights), 0.0, weights), v))
+    assert expected in metacommands(session) and placed(session, "cpu") == ["Transpose"]
+
+
+def test_a_root_mean_square_norm_stays_on_the_array():
+    m = Model()
+    x = m.input(noise(2, 7, 48))
+    session = m.check(m.Div(x, m.Sqrt(m.Add(m.ReduceMean(m.Pow(x, 2.0), axes=[-1]), 1e-6))))
+    assert placed(session, "cpu") == []
+
+
 def test_a_chain_of_convolutions_keeps_its_layout():
     m = Model()
     x = m.Relu(
@@ -131,6 +148,31 @@ def test_weights_that_are_inputs_may_change():
     for seed in [0, 1, 0]:
         feeds = m.feeds | {w: noise(4, 2, 3, 3, seed=seed)}
         assert_close(session.run(None, feeds)[0], on_cpu(file).run(None, feeds)[0])
+
+
+def test_long_signals_and_many_short_rows_fit():
+    m = Model()
+    wave = m.Conv(m.input(noise(1, 1, 16000)), noise(512, 1, 10), strides=[5])
+    session = m.check(wave, m.Mul(m.input(noise(200_000, 3)), m.input(noise(200_000, 1))))
+    assert placed(session, "cpu") == []
+
+
+def test_past_a_limit_an_ordinary_session_goes_on_with_the_cpu(capsys):
+    m = Model()
+    x = m.input(noise(*[2] * 9))
+    m.inputs[0].type.tensor_type.ClearField("shape")
+    file = m.file(m.Relu(x))
+    with pytest.raises(Exception, match="at most 8 axes"):
+        on_array(file).run(None, m.feeds)
+    assert_close(bennu.onnx.session(file).run(None, m.feeds)[0], np.maximum(m.feeds[x], 0))
+    assert "at most 8 axes" in capsys.readouterr().out
+
+
+def test_a_result_that_nothing_uses_is_left_alone():
+    m = Model()
+    x = m.input(noise(4, 4))
+    m.Tanh(m.Softplus(m.Exp(x)))
+    assert "Tanh" not in placed(m.check(m.Relu(x)), "npu")
 
 
 def test_float16_is_taken_as_bf16():

@@ -158,3 +158,10 @@ fn what_the_array_cannot_hold_is_refused() {
     );
     check(receive_256_words().to_pdi(), "operation 0 cannot be written");
 }
+
+#[test]
+fn only_an_empty_write_may_start_at_the_end_of_a_memory() {
+    let mut script = Script::new(1).unwrap();
+    assert!(script.data(CORE, 1 << 16, &[]).is_ok());
+    assert!(script.data(CORE, 1 << 16, &[1]).is_err());
+}

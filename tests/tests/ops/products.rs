@@ -83,6 +83,15 @@ fn random_product(random: &mut Rng, most: usize) {
 }
 
 #[test]
+fn a_gelu_is_spread_over_the_cores() {
+    let random = &mut Rng::with_seed(1);
+    let [a, b] = [[257, 384], [384, 512]].map(|it| Array::random(random, Bf16, &it));
+    let call = Call::new("gemm").input("a", &a).input("b", &b).with("activation", "gelu");
+    // On the four cores that end the systolic chains, its 26 cycles a sum would be 850,000.
+    assert!(call.run(&Default::default()).unwrap().statistics.cycles < 400_000);
+}
+
+#[test]
 fn small_products_agree() {
     seeded(24, |random| random_product(random, 40));
 }

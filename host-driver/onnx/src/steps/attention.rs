@@ -4,8 +4,10 @@
 //! the scores, between two products and before a softmax.
 
 mod mask;
+mod spelled;
 
-use self::mask::{Mask, Sight};
+use self::mask::Sight;
+pub(super) use self::spelled::fused;
 use super::elementwise::{NONE, binary};
 use super::norm::Along;
 use super::product::{Finish, multiply};
@@ -26,41 +28,8 @@ struct Attention {
     /// It is added to the scaled scores.
     mask: Option<Tensor>,
     along: Along,
-}
-
-/// The attention whose scores `product` makes, if it does.
-pub(super) fn fused<'a>(scan: &Scan<'a>, product: &'a Node) -> Option<Step> {
-    scan.plain_floats(product).ok()?;
-    let (mut nodes, mut masks) = (vec![product], Vec::new());
-    let scaling = scan.follower(product, &["Mul", "Div"]).and_then(|it| {
-        let (by, divides) = (it.other_input(product.output()), it.op == "Div");
-        (scan.graph.is_single(by) && !(divides && it.inputs[0] == by)).then(|| {
-            nodes.push(it);
-            (by.to_owned(), if divides { -1 } else { 1 })
-        })
-    });
-    while let Some(node) = scan.follower(nodes[nodes.len() - 1], &["Add", "Where"]) {
-        masks.push(Mask::of(scan.graph, node, nodes[nodes.len() - 1].output())?);
-        nodes.push(node);
-    }
-    let softmax = scan.follower(nodes[nodes.len() - 1], &["Softmax"])?;
-    let gather =
-        scan.follower(softmax, &["MatMul"]).filter(|it| it.inputs[0] == softmax.output())?;
-    nodes.extend([softmax, gather]);
-    let names = [&product.inputs[0], &product.inputs[1], &gather.inputs[1]].map(String::clone);
-    // A vector has no axis of queries or of keys.
-    names.iter().all(|it| scan.graph.rank(it) != Some(1)).then_some(())?;
-    let along = Along::of(softmax);
-    Some(Step::new("an attention", &nodes, move |machine| {
-        let [q, k, v] = names.each_ref().map(|it| machine.get(it));
-        let scale = match &scaling {
-            Some((by, power)) => machine.get(by)?.scalar()?.powi(*power) as f32,
-            None => 1.0,
-        };
-        let mask =
-            masks.iter().try_fold(None, |sum, it| mask::added(sum, it.penalties(machine)?))?;
-        Attention { operands: [q?, k?.transposed_if(true), v?], scale, mask, along }.run(machine)
-    }))
+    /// Whether a query whose scores are all minus infinity gets zeros.
+    is_guarded: bool,
 }
 
 pub(super) fn operator(scan: &Scan, node: &Node) -> Claim {
@@ -100,12 +69,8 @@ pub(super) fn operator(scan: &Scan, node: &Node) -> Claim {
             false => given,
         };
         let scale = own.real("scale").unwrap_or((depth as f32).sqrt().recip());
-        // Unlike a softmax, the operator gives zeros to a query that sees nothing.
-        let seeing = mask.as_ref().map(mask::seeing).transpose()?.flatten();
-        let mut out = Attention { operands, scale, mask, along: Along::LAST }.run(machine)?;
-        if let Some(seeing) = seeing {
-            out = binary(machine, "multiply", [&out, &seeing], NONE)?;
-        }
+        let out = Attention { operands, scale, mask, along: Along::LAST, is_guarded: true }
+            .run(machine)?;
         let flat = [batch, queries, out.shape[1] * out.shape[3]];
         if is_flat { machine.reshape(&out.permute(&[0, 2, 1, 3]), &flat) } else { Ok(out) }
     }))
@@ -113,6 +78,21 @@ pub(super) fn operator(scan: &Scan, node: &Node) -> Claim {
 
 impl Attention {
     fn run(&self, machine: &mut Machine) -> Result<Tensor> {
+        let out = self.unguarded(machine)?;
+        match self
+            .mask
+            .as_ref()
+            .filter(|_| self.is_guarded)
+            .map(mask::seeing)
+            .transpose()?
+            .flatten()
+        {
+            Some(seeing) => binary(machine, "multiply", [&out, &seeing], NONE),
+            None => Ok(out),
+        }
+    }
+
+    fn unguarded(&self, machine: &mut Machine) -> Result<Tensor> {
         let [q, k, v] = &self.operands;
         let rank = q.rank();
         let fits = rank >= 3

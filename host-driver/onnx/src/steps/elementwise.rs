@@ -27,6 +27,7 @@ pub(super) fn operator<'a>(scan: &Scan<'a>, node: &'a Node) -> Claim {
         "Sigmoid" => "sigmoid",
         "Tanh" => "tanh",
         "Erf" => "erf",
+        "Pow" if scan.graph.scalar(&node.inputs[1]) == Some(2.0) => "multiply",
         "Clip" => return clip(scan, node),
         other => return spelled_gelu(scan, node).ok_or(format!("no metacommand computes {other}")),
     };
@@ -41,9 +42,14 @@ pub(super) fn operator<'a>(scan: &Scan<'a>, node: &'a Node) -> Claim {
         }));
     }
     require(node.inputs.len() == 2, "it has not two inputs")?;
-    let activation = scan.activation(&mut nodes);
+    let (activation, second) = (scan.activation(&mut nodes), usize::from(node.op != "Pow"));
     Ok(Step::new("an element-wise function", &nodes, move |machine| {
-        binary(machine, function, [&machine.input(&own, 0)?, &machine.input(&own, 1)?], activation)
+        binary(
+            machine,
+            function,
+            [&machine.input(&own, 0)?, &machine.input(&own, second)?],
+            activation,
+        )
     }))
 }
 
@@ -137,9 +143,20 @@ pub(super) fn converting(
     let shape = inputs.iter().try_fold(Vec::new(), |shape, it| broadcast(&shape, &it.1.shape))?;
     let leader = inputs.iter().find(|it| it.1.buffer().is_some() && it.1.shape == shape);
     let order = leader.map_or_else(|| (0..shape.len()).collect(), |it| it.1.memory_order());
-    let ordered = |call: Call, &(name, tensor): &(_, &Tensor)| {
-        call.input(name, &tensor.ranked(shape.len()).permute(&order))
-    };
     let lengths = Vec::from_iter(order.iter().map(|&axis| shape[axis]));
-    Ok(machine.run(inputs.iter().fold(call, ordered), element, &lengths)?.unpermute(&order))
+    let mut run = |spreads: bool| {
+        let mut call = call.clone();
+        for &(name, tensor) in inputs {
+            let mut tensor = tensor.ranked(shape.len()).permute(&order);
+            if spreads && tensor.shape != lengths {
+                tensor =
+                    Tensor::of(tensor.element, &lengths, tensor.broadcast(&lengths)?.values()?);
+            }
+            call = call.input(name, &tensor);
+        }
+        machine.run(call, element, &lengths)
+    };
+    // Repeating each of very many elements takes more descriptors than a run has.
+    let out = run(false).or_else(|error| if error.is_limit() { run(true) } else { Err(error) })?;
+    Ok(out.unpermute(&order))
 }

@@ -55,10 +55,11 @@ pub(crate) fn claim(graph: &Graph, barred: &[String]) -> (Vec<Step>, Vec<String>
     let reasons = graph.nodes.iter().map(|it| obstacle(graph, it, barred)).collect();
     let mut scan = Scan { graph, reasons, on_array: HashSet::new() };
     let (exact, mut steps) = (precision::reasons(graph), Vec::new());
-    // These reach back for their dequantisations, so they go first.
+    // These reach back for dequantisations and scalings, so they go first.
     for node in &graph.nodes {
         if scan.is_free(node) && exact[node.index].is_none() {
-            steps.extend(quantised::group(&scan, node).map(|it| scan.take(it)));
+            let step = quantised::group(&scan, node).or_else(|| attention::fused(&scan, node));
+            steps.extend(step.map(|it| scan.take(it)));
         }
     }
     for node in &graph.nodes {
@@ -79,6 +80,9 @@ fn obstacle(graph: &Graph, node: &Node, barred: &[String]) -> Option<String> {
     if barred.iter().any(is_named) {
         return Some("the option cpu_nodes names it".into());
     }
+    if !node.outputs.iter().any(|it| graph.is_used(it)) {
+        return Some("nothing uses its result".into());
+    }
     if node.version > NEWEST_OPSET {
         return Some(format!("it changed in operator set {}, after {NEWEST_OPSET}", node.version));
     }
@@ -95,9 +99,7 @@ fn obstacle(graph: &Graph, node: &Node, barred: &[String]) -> Option<String> {
 impl<'a> Scan<'a> {
     fn step(&self, node: &'a Node) -> Claim {
         let step = match &*node.op {
-            "MatMul" => {
-                attention::fused(self, node).map_or_else(|| product::matmul(self, node), Ok)
-            }
+            "MatMul" => product::matmul(self, node),
             "Gemm" => product::gemm(self, node),
             "Conv" => window::convolution(self, node),
             "Attention" => attention::operator(self, node),

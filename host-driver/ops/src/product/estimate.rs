@@ -2,6 +2,7 @@
 
 use super::systolic::CHAIN;
 use super::{Dataflow, Problem, Rows, Tiling};
+use crate::kernels::finish::Activation;
 use crate::kernels::multiply::{BLOCK_ROWS, Mode};
 
 /// Bytes a cycle, on a stream and to or from host memory in all.
@@ -11,6 +12,8 @@ const HOST_RATE: f64 = 26.0;
 const CALL_CYCLES: f64 = 70.0;
 /// Cycles that a step loses, on average, to streams that wait for one another.
 const STEP_CYCLES: f64 = 100.0;
+/// Cycles for the GELU of one sum. Only the core that ends a tile spends them.
+const GELU_CYCLES: f64 = 26.0;
 /// Cycles for the firmware to start a task.
 const TASK_CYCLES: f64 = 450.0;
 /// A further core must save this many cycles to be worth its loading.
@@ -64,6 +67,8 @@ impl Tiling {
         let (call, sweeps) =
             (self.call_cycles(problem), (problem.matrices * panels.div_ceil(across)) as f64);
         let busy = panels as f64 / panels.div_ceil(across) as f64;
+        let has_gelu = problem.finish.activation == Activation::Gelu;
+        let finish = if has_gelu { (tile.rows * tile.columns) as f64 * GELU_CYCLES } else { 0.0 };
         let array = match self.dataflow {
             Dataflow::Broadcast => {
                 let read = down as f64 * a + busy * b;
@@ -71,14 +76,14 @@ impl Tiling {
                 let write =
                     (down as f64 * out / STREAM_RATE).max(down as f64 * busy * out / HOST_RATE);
                 let tasks = (down * (across + tasks_of_a)) as f64 * TASK_CYCLES;
-                let round = (steps as f64 * step).max(write).max(tasks);
+                let round = (steps as f64 * step + finish).max(write).max(tasks);
                 sweeps * bands.div_ceil(down) as f64 * round
                     + a.max(b) / STREAM_RATE
                     + write
                     + out / STREAM_RATE
             }
             Dataflow::Systolic => {
-                let step = call.max(a.max(out) / STREAM_RATE);
+                let step = (call + finish).max(a.max(out) / STREAM_RATE);
                 let reload = if self.b_depth(problem) == 1 { b / STREAM_RATE } else { 0.0 };
                 let fetch = CHAIN as f64 * b / STREAM_RATE;
                 let sweep = (bands as f64 * step + reload).max(fetch);

@@ -247,8 +247,9 @@ impl Script {
         word_at: impl Fn(u32) -> Register,
         bytes: &[u8],
     ) -> Added {
+        // An empty piece may lie at the very end of a memory.
+        let Some(last) = bytes.len().checked_sub(1) else { return self.kind(tile).map(drop) };
         let first = self.address(tile, word_at(0))?;
-        let Some(last) = bytes.len().checked_sub(1) else { return Ok(()) };
         self.address(tile, word_at((last - last % WORD_BYTES).try_into().unwrap_or(u32::MAX)))?;
         let word =
             |bytes: &[u8]| bytes.iter().rev().fold(0, |high, &byte| high << 8 | u32::from(byte));
