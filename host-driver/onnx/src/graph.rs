@@ -122,6 +122,14 @@ impl<'a> Graph<'a> {
                 values.entry(name.clone()).or_default().producer = Some(node.index);
             }
         }
+        // A run tells such a length, if the value passes to or from the array.
+        for (name, value) in &mut values {
+            for (axis, length) in value.shape.iter_mut().flatten().enumerate() {
+                if *length == Length::Unknown {
+                    *length = Length::Named(format!("{name}[{axis}]"));
+                }
+            }
+        }
         values.insert(String::new(), Value::default());
         Self { key, nodes, values }
     }

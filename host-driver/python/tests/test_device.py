@@ -4,6 +4,7 @@ import _thread
 import gc
 import pickle
 import threading
+import weakref
 
 import numpy as np
 import pytest
@@ -55,6 +56,16 @@ def test_a_command_keeps_its_arrays_and_its_context_alive():
     gc.collect()
     fence.wait()
     assert np.array_equal(result, ~picture())
+
+
+def test_an_array_is_let_go_when_its_command_has_ended():
+    context, code = loaded(inverter())
+    source = picture()
+    watched, fence = weakref.ref(source), context.submit(code, [source, picture()])
+    del source
+    assert watched() is not None
+    fence.wait()
+    assert watched() is None
 
 
 def test_any_input_will_do_but_an_output_must_be_plain():

@@ -218,6 +218,15 @@ def test_the_report_counts_what_the_cpu_multiplies():
         bennu.onnx.report(on_cpu(file))
 
 
+def test_a_run_tells_lengths_that_the_model_does_not():
+    m = Model()
+    x = m.LeakyRelu(m.input(noise(1, 4, 10), [1, 4, None]))
+    x = m.Conv(x, noise(6, 4, 3))
+    report = bennu.onnx.report(m.check(m.ConvTranspose(x, noise(6, 2, 3))))
+    assert [it["macs"] for it in report["nodes"]] == [0, 8 * 6 * 4 * 3, 8 * 6 * 2 * 3]
+    assert not report["is_estimate"]
+
+
 def test_a_wrong_shape_names_its_node():
     m = Model()
     x = m.input(noise(2, 5), ["rows", "depth"])

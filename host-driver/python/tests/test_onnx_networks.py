@@ -16,7 +16,8 @@ import bennu
 from support import from_hub, metacommands, on_array, on_cpu, placed
 
 
-# In the quantised model, each small difference flips roundings in the next layer.
+# In the quantised model each small difference flips roundings in the next layer, so even the CPU
+# provider's own levels of optimisation disagree.
 @pytest.mark.parametrize(("name", "cosine"), [("model", 0.999), ("model_quantized", 0.98)])
 def test_minilm_embeds_as_on_the_cpu(name, cosine):
     path = from_hub(MINILM, f"onnx/{name}.onnx")

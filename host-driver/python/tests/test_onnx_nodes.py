@@ -18,7 +18,7 @@ CLAIMED = {
     "Abs": 1, "Add": 2, "Attention": 46, "AveragePool": 12, "BatchNormalization": 2, "Clip": 9,
     "Conv": 6, "ConvInteger": 2, "DequantizeLinear": 1, "Div": 3, "Erf": 1, "Exp": 2, "Flatten": 9,
     "Gelu": 4, "Gemm": 11, "GlobalAveragePool": 2, "GlobalMaxPool": 3, "Identity": 3,
-    "InstanceNormalization": 3, "LSTM": 5, "LayerNormalization": 19, "MatMul": 7,
+    "InstanceNormalization": 3, "LSTM": 5, "LayerNormalization": 19, "LeakyRelu": 3, "MatMul": 7,
     "MatMulInteger": 1, "Max": 3, "MaxPool": 12, "MeanVarianceNormalization": 2, "Min": 3, "Mul": 3,
     "Neg": 2, "QLinearConv": 1, "QLinearMatMul": 8, "QuantizeLinear": 1, "ReduceMean": 8, "Relu": 1,
     "Reshape": 10, "Sigmoid": 2, "Softmax": 7, "Split": 16, "Sqrt": 2, "Squeeze": 2, "Sub": 3,

@@ -28,6 +28,7 @@ pub(super) fn operator<'a>(scan: &Scan<'a>, node: &'a Node) -> Claim {
         "Tanh" => "tanh",
         "Erf" => "erf",
         "Pow" if scan.graph.scalar(&node.inputs[1]) == Some(2.0) => "multiply",
+        "LeakyRelu" => return leaky_relu(scan, node),
         "Clip" => return clip(scan, node),
         other => return spelled_gelu(scan, node).ok_or(format!("no metacommand computes {other}")),
     };
@@ -59,6 +60,16 @@ fn spelled_gelu(scan: &Scan, node: &Node) -> Option<Step> {
     (nodes[0].index == node.index && scan.plain_floats(node).is_ok()).then(|| {
         Step::new("a GELU", &nodes, move |machine| unary(machine, "gelu", &machine.get(&x)?))
     })
+}
+
+fn leaky_relu(scan: &Scan, node: &Node) -> Claim {
+    scan.plain_floats(node)?;
+    let (own, slope) = (node.clone(), node.real("alpha").unwrap_or(0.01));
+    Ok(Step::new("an element-wise function", &[node], move |machine| {
+        let x = machine.input(&own, 0)?;
+        let scaled = binary(machine, "multiply", [&x, &Tensor::number(slope)], NONE)?;
+        binary(machine, if slope <= 1.0 { "max" } else { "min" }, [&x, &scaled], NONE)
+    }))
 }
 
 fn clip(scan: &Scan, node: &Node) -> Claim {
