@@ -58,6 +58,13 @@ impl Parameters {
         let writes = data_writes(code);
         let of = |kernel: &Kernel| writes.get(&kernel.tile).map_or(&[][..], Vec::as_slice);
         let has_numbers = kernels.iter().all(|kernel| is_numbered(kernel, of(kernel)));
+        if !has_numbers && let Some(it) = kernels.iter().find(|it| is_misnumbered(it, of(it))) {
+            return Err(description::invalid(format!(
+                "the control code numbers the parameters of tile {:?} in another order; ports must \
+                 stay in the order of the kernel's arguments",
+                it.tile
+            )));
+        }
         let mut it = Self { code: code.clone(), kernel: application, places: BTreeMap::new() };
         for kernel in &kernels {
             let writes = of(kernel);
@@ -153,6 +160,16 @@ fn is_numbered(kernel: &Kernel, writes: &[Write]) -> bool {
     kernel.ports.iter().all(|it| it.address.is_none())
         && numbers.is_sorted_by(|a, b| a < b)
         && numbers.iter().all(is_port)
+}
+
+/// Whether the writes count up through other ports than the parameters, as they do once a tool has
+/// sorted the description's keys. Fewer than three may well be values.
+fn is_misnumbered(kernel: &Kernel, writes: &[Write]) -> bool {
+    writes.len() >= 3
+        && kernel.ports.iter().all(|it| it.address.is_none())
+        && writes.iter().all(|it| (it.value as usize) < kernel.port_count)
+        && writes.windows(2).all(|pair| pair[0].value + 1 == pair[1].value)
+        && !is_numbered(kernel, writes)
 }
 
 /// By tile, in the order of their addresses.

@@ -33,9 +33,11 @@ pub struct Arguments {
 
 pub fn execute(arguments: Arguments) -> Result<()> {
     let xclbin = files::load(&arguments.xclbin, MAX_XCLBIN_BYTES, parse_xclbin)?;
-    let beside = || Some(arguments.xclbin.with_extension("seq")).filter(|it| it.is_file());
-    let control =
-        arguments.control.clone().or_else(beside).as_deref().map(Control::load).transpose()?;
+    let beside = Some(arguments.xclbin.with_extension("seq")).filter(|it| it.is_file());
+    let control = match &arguments.control {
+        Some(path) => Some(Control::load(path)?),
+        None => beside.and_then(|it| unless_broken(Control::load(&it))),
+    };
 
     let mut report = String::new();
     let partition = &xclbin.partition;
@@ -60,14 +62,20 @@ pub fn execute(arguments: Arguments) -> Result<()> {
     }
     if let Some(control) = &control {
         let description = parameters::description_beside(&arguments.xclbin);
-        let parameters = parameters::described(description.as_deref(), &control.code)?;
-        for (index, (name, value)) in parameters.iter().enumerate() {
+        let parameters =
+            unless_broken(parameters::described(description.as_deref(), &control.code));
+        for (index, (name, value)) in parameters.iter().flat_map(|it| it.iter()).enumerate() {
             let heading = if index == 0 { "\nrun-time parameters\n" } else { "" };
             writeln!(report, "{heading}  {} = {value}", name.escape_debug())?;
         }
         operations::describe(&mut report, control)?;
     }
     files::print(&report)
+}
+
+/// A file that was only found beside the xclbin does not stop the rest from being shown.
+fn unless_broken<T>(loaded: Result<T>) -> Option<T> {
+    loaded.inspect_err(|error| eprintln!("warning: {error:#}")).ok()
 }
 
 /// An application that cannot be run can still be looked at, unless its registers are another device's.

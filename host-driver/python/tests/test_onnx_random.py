@@ -96,7 +96,7 @@ class Chain:
         return self.m.ReduceMean(self.x, axes=axes, keepdims=keeps)
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("BENNU_MODELS", 24))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("BENNU_MODELS", "24"))))
 def test_a_random_graph_agrees(seed):
     chain = Chain(seed)
     for _ in range(6):

@@ -20,6 +20,8 @@ pub(super) struct Kernel {
     pub tile: [u8; 2],
     /// Its parameters.
     pub ports: Vec<Port>,
+    /// How many ports it has of any kind.
+    pub port_count: usize,
 }
 
 pub(super) struct Port {
@@ -74,12 +76,15 @@ impl Description {
         }
         let mut described = Vec::new();
         for (key, KernelEntry { name, tloc, ports }) in kernels {
-            let name = name.unwrap_or(key);
+            let (name, port_count) = (name.unwrap_or(key), ports.len());
             let ports = (0..).zip(ports).filter(|(_, (_, it))| it.ctype.as_deref() == Some("rtp"));
             let ports = ports.map(|(number, (port, PortEntry { value, address, .. }))| {
                 // Ours are named in full, because several cores may share one.
                 let name = if version.is_some() { port } else { format!("{name}.{port}") };
-                let default = value.as_i64().or(value.is_null().then_some(0));
+                let default = value
+                    .as_i64()
+                    .or(value.as_bool().map(i64::from))
+                    .or(value.is_null().then_some(0));
                 let default = default.ok_or_else(|| {
                     invalid(format!("the value of {name} is {value}, not an integer"))
                 })?;
@@ -89,13 +94,13 @@ impl Description {
             if !ports.is_empty() {
                 let tile =
                     tloc.ok_or_else(|| invalid(format!("the kernel {name:?} has no tloc")))?;
-                described.push(Kernel { tile, ports });
+                described.push(Kernel { tile, ports, port_count });
             }
         }
         Ok(Self { application, kernels: described })
     }
 }
 
-fn invalid(reason: impl std::fmt::Display) -> Error {
+pub(super) fn invalid(reason: impl std::fmt::Display) -> Error {
     Error::InvalidDescription { reason: reason.to_string() }
 }

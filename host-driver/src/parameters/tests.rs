@@ -75,3 +75,13 @@ fn setting_one_of_ours_gives_the_builders_own_code() {
         ControlCode::from_bytes(&built.control_code).unwrap().file
     );
 }
+
+#[test]
+fn ports_that_have_been_sorted_are_refused() {
+    let json = r#"{"kernels": {"k": {"tloc": [0, 2], "ports":
+        {"a": {"ctype": "rtp"}, "b": {"ctype": "rtp"}, "c": {"ctype": "rtp"}, "rows": {}}}}}"#;
+    let text = "1 2000200 400 1 2000200 404 2 2000200 408 3\n";
+    let code = ControlCode::from_bytes(text.as_bytes()).unwrap();
+    let error = Parameters::from_json(json.as_bytes(), &code).unwrap_err();
+    assert!(error.to_string().contains("in another order"), "{error}");
+}
