@@ -58,6 +58,10 @@ impl Count {
         Self(Some(factors.concat()))
     }
 
+    pub fn exists(&self) -> bool {
+        self.0.is_some()
+    }
+
     /// Its value, and whether that is a guess, in which a length that is not known counts as 1.
     pub fn value(&self, names: &HashMap<String, usize>) -> (u64, bool) {
         let Some(factors) = &self.0 else { return (0, false) };

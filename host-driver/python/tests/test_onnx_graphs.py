@@ -124,8 +124,16 @@ def test_positions_and_shapes_keep_all_their_bits():
     m = Model()
     positions = m.Cast(m.input(np.arange(1000, 1008)), to=TensorProto.FLOAT)
     angles = m.Sin(m.Mul(m.input(np.float32([999.0, 1001.5])), 3.1))
-    session = m.check(m.Mul(positions, 1.001), angles, bound=1e-6)
+    rotations = m.Cos(m.Transpose(m.MatMul(m.Unsqueeze(positions, [1]), noise(1, 4))))
+    session = m.check(m.Mul(positions, 1.001), angles, rotations, bound=1e-6)
     assert placed(session, "npu") == []
+
+
+def test_a_network_whose_input_is_of_integers_runs_from_its_first_product_on():
+    m = Model()
+    samples = m.Cast(m.input(np.arange(-400, 400, dtype=np.int16)[None]), to=TensorProto.FLOAT)
+    session = m.check(m.Tanh(m.MatMul(m.Div(samples, 8192.0), noise(800, 8))))
+    assert placed(session, "npu") == ["MatMul", "Tanh"]
 
 
 def test_shapes_may_change_from_run_to_run():
