@@ -21,6 +21,11 @@ pub fn read(path: &Path, limit: usize) -> Result<Vec<u8>> {
     read().with_context(|| cannot_read(path))
 }
 
+/// The file with another extension beside `path`, if there is one.
+pub fn beside(path: &Path, extension: &str) -> Option<PathBuf> {
+    Some(path.with_extension(extension)).filter(|it| it.is_file())
+}
+
 /// How an error in reading `path` starts.
 pub fn cannot_read(path: &Path) -> String {
     format!("cannot read {}", path.display())

@@ -33,10 +33,11 @@ pub struct Arguments {
 
 pub fn execute(arguments: Arguments) -> Result<()> {
     let xclbin = files::load(&arguments.xclbin, MAX_XCLBIN_BYTES, parse_xclbin)?;
-    let beside = Some(arguments.xclbin.with_extension("seq")).filter(|it| it.is_file());
     let control = match &arguments.control {
         Some(path) => Some(Control::load(path)?),
-        None => beside.and_then(|it| unless_broken(Control::load(&it))),
+        None => {
+            files::beside(&arguments.xclbin, "seq").and_then(|it| unless_broken(Control::load(&it)))
+        }
     };
 
     let mut report = String::new();
@@ -61,7 +62,7 @@ pub fn execute(arguments: Arguments) -> Result<()> {
         }
     }
     if let Some(control) = &control {
-        let description = parameters::description_beside(&arguments.xclbin);
+        let description = files::beside(&arguments.xclbin, "json");
         let parameters =
             unless_broken(parameters::described(description.as_deref(), &control.code));
         for (index, (name, value)) in parameters.iter().flat_map(|it| it.iter()).enumerate() {

@@ -26,7 +26,7 @@ pub(crate) struct Ready {
 }
 
 /// What a step did in the latest run.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(crate) struct Tally {
     /// Without the packing of constant weights.
     pub statistics: Statistics,

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use crate::graph::{Graph, Length, Node};
 
 /// The product of some lengths.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(crate) struct Count(Option<Vec<Length>>);
 
 impl Count {

@@ -87,13 +87,14 @@ impl Tensor {
 
     /// Whether the two are known to have the same elements.
     pub fn is_same(&self, other: &Self) -> bool {
-        let shares_bytes = match (&*self.store, &*other.store) {
+        let shares_bytes = || match (&*self.store, &*other.store) {
             _ if Arc::ptr_eq(&self.store, &other.store) => true,
             (Store::Host { bytes, .. }, Store::Host { bytes: others, .. }) => bytes == others,
             _ => false,
         };
-        let view = |it: &Self| (it.element, it.shape.clone(), it.strides.clone(), it.offset);
-        shares_bytes && view(self) == view(other)
+        (self.element, &self.shape, &self.strides, self.offset)
+            == (other.element, &other.shape, &other.strides, other.offset)
+            && shares_bytes()
     }
 
     pub fn is_dense(&self) -> bool {

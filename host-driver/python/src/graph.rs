@@ -62,8 +62,8 @@ impl Graph {
     ) -> PyResult<Self> {
         let (frame, failure) = (Frame::grey(frame.0, frame.1), RefCell::new(Ok(())));
         let describe = |graph: &mut graph::Graph, rows| {
-            let result = lent(describe.py(), graph, |it| {
-                describe.call1((it, Stream(rows)))?.extract().map_err(PyErr::from)
+            let result = Bound::new(describe.py(), Self::new("")).and_then(|object| {
+                Ok(lent(&object, graph, || describe.call1((&object, Stream(rows))))?.extract()?)
             });
             result.map_or_else(|error| (failure.replace(Err(error)), rows).1, |it: Stream| it.0)
         };
@@ -80,16 +80,9 @@ impl Graph {
         describe: &Bound<'py, PyAny>,
     ) -> PyResult<Bound<'py, PyAny>> {
         // The callback uses this very object, so it cannot stay borrowed.
-        let swap = |graph: &mut graph::Graph| mem::swap(&mut this.borrow_mut().0, graph);
-        let mut graph = graph::Graph::new("");
-        swap(&mut graph);
-        let result = graph.share_cores(cores, |graph| {
-            swap(graph);
-            let result = describe.call0();
-            swap(graph);
-            result
-        });
-        swap(&mut graph);
+        let mut graph = mem::replace(&mut this.borrow_mut().0, graph::Graph::new(""));
+        let result = graph.share_cores(cores, |graph| lent(this, graph, || describe.call0()));
+        this.borrow_mut().0 = graph;
         result
     }
 
@@ -157,15 +150,10 @@ impl Graph {
     }
 }
 
-/// Lets Python have a graph of Rust's while `body` runs.
-fn lent<T>(
-    py: Python,
-    graph: &mut graph::Graph,
-    body: impl FnOnce(&Bound<Graph>) -> PyResult<T>,
-) -> PyResult<T> {
-    let object = Bound::new(py, Graph::new(""))?;
+/// Lets Python's `object` stand for `graph` while `body` runs.
+fn lent<T>(object: &Bound<Graph>, graph: &mut graph::Graph, body: impl FnOnce() -> T) -> T {
     mem::swap(&mut object.borrow_mut().0, graph);
-    let result = body(&object);
+    let result = body();
     mem::swap(&mut object.borrow_mut().0, graph);
     result
 }

@@ -36,11 +36,6 @@ impl FromStr for Assignment {
     }
 }
 
-/// The `.json` beside an xclbin, if there is one.
-pub fn description_beside(xclbin: &Path) -> Option<PathBuf> {
-    Some(xclbin.with_extension("json")).filter(|it| it.is_file())
-}
-
 /// The parameters that a description finds in `code`.
 pub fn described(description: Option<&Path>, code: &ControlCode) -> Result<Parameters> {
     let Some(path) = description else { return Ok(code.clone().into()) };
@@ -50,7 +45,7 @@ pub fn described(description: Option<&Path>, code: &ControlCode) -> Result<Param
 impl Settings {
     /// The file that names the parameters.
     pub fn description(&self, xclbin: &Path) -> Option<PathBuf> {
-        self.handoff.clone().or_else(|| description_beside(xclbin))
+        self.handoff.clone().or_else(|| files::beside(xclbin, "json"))
     }
 
     /// The parameters of `code`, with their defaults and then what was set.

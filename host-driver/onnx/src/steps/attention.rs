@@ -38,7 +38,7 @@ pub(super) fn operator(scan: &Scan, node: &Node) -> Claim {
     require(node.real("softcap").unwrap_or(0.0) == 0.0, "it caps its scores")?;
     let sides = ["left_window_size", "right_window_size"];
     require(sides.iter().all(|it| node.integer(it, -1) < 0), "it has a sliding window")?;
-    require(node.uses().all(|it| scan.element(it).is_some()), "an input has an unusual type")?;
+    scan.known_types(node)?;
     let own = node.clone();
     Ok(Step::new("an attention", &[node], move |machine| {
         let is_flat = machine.input(&own, 0)?.rank() == 3;

@@ -107,7 +107,8 @@ impl<'a> Scan<'a> {
 }
 
 pub(super) fn unary(machine: &mut Machine, function: &str, x: &Tensor) -> Result<Tensor> {
-    in_memory_order(machine, Call::new("elementwise").with("function", function), &[("a", x)])
+    let call = Call::new("elementwise").with("function", function);
+    in_memory_order(machine, call, &[("a", x)], x.element)
 }
 
 pub(super) fn binary(
@@ -123,29 +124,17 @@ pub(super) fn binary(
         false => None,
     };
     let (rank, commutes) = (a.rank().max(b.rank()), !matches!(function, "subtract" | "divide"));
-    match (number(a).filter(|_| commutes), number(b)) {
-        (_, Some(value)) => {
-            in_memory_order(machine, call.with("value", value), &[("a", &a.ranked(rank))])
-        }
-        (Some(value), _) => {
-            in_memory_order(machine, call.with("value", value), &[("a", &b.ranked(rank))])
-        }
-        _ => in_memory_order(machine, call, &[("a", a), ("b", b)]),
-    }
+    let (x, value) = match (number(a).filter(|_| commutes), number(b)) {
+        (_, Some(value)) => (a, value),
+        (Some(value), _) => (b, value),
+        _ => return in_memory_order(machine, call, &[("a", a), ("b", b)], a.element),
+    };
+    in_memory_order(machine, call.with("value", value), &[("a", &x.ranked(rank))], x.element)
 }
 
-/// Runs an element-wise call with the axes in the order in which an input lies on the device. The
-/// result has the type of the first input.
-fn in_memory_order(
-    machine: &mut Machine,
-    call: Call,
-    inputs: &[(&'static str, &Tensor)],
-) -> Result<Tensor> {
-    converting(machine, call, inputs, inputs[0].1.element)
-}
-
-/// As [`in_memory_order`], for a result of `element`s.
-pub(super) fn converting(
+/// Runs an element-wise call, for a result of `element`s, with the axes in the order in which an
+/// input lies on the device.
+pub(super) fn in_memory_order(
     machine: &mut Machine,
     call: Call,
     inputs: &[(&'static str, &Tensor)],

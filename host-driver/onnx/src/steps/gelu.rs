@@ -5,6 +5,7 @@
 
 use std::collections::HashMap;
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
+use std::sync::LazyLock;
 
 use super::Scan;
 use crate::graph::Node;
@@ -16,6 +17,9 @@ const SAMPLES: [f64; 13] =
     [-30.0, -5.0, -2.7, -1.9, -1.0, -0.4, 0.0, 0.3, 0.9, 1.7, 2.6, 6.0, 30.0];
 
 type Curve = [f64; SAMPLES.len()];
+
+static GELU: LazyLock<Curve> =
+    LazyLock::new(|| SAMPLES.map(|it| it * (1.0 + erf(it * FRAC_1_SQRT_2)) / 2.0));
 
 /// The nodes, in order, that make GELU of `x` and nothing else.
 pub(super) fn of<'a>(scan: &Scan<'a>, x: &str) -> Option<Vec<&'a Node>> {
@@ -34,8 +38,7 @@ pub(super) fn of<'a>(scan: &Scan<'a>, x: &str) -> Option<Vec<&'a Node>> {
             ))
         });
         let (node, curve) = known.min_by_key(|it| it.0.index)?;
-        let gelu = SAMPLES.map(|it| it * (1.0 + erf(it * FRAC_1_SQRT_2)) / 2.0);
-        if curve.iter().zip(gelu).all(|(a, b)| (a - b).abs() < TOLERANCE) {
+        if curve.iter().zip(*GELU).all(|(a, b)| (a - b).abs() < TOLERANCE) {
             let is_inner =
                 |user: &Node| user.index == node.index || curves.contains_key(user.output());
             let is_private = |it: &&Node| {

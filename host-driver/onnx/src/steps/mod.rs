@@ -170,6 +170,10 @@ impl<'a> Scan<'a> {
         self.one_output(node)
     }
 
+    fn known_types(&self, node: &Node) -> Result<(), String> {
+        require(node.uses().all(|it| self.element(it).is_some()), "an input has an unusual type")
+    }
+
     fn one_output(&self, node: &Node) -> Result<(), String> {
         let is_only = !node.outputs[1..].iter().any(|it| self.graph.is_used(it));
         require(is_only, "the array makes only its first output")

@@ -6,7 +6,7 @@ use super::{Claim, Scan, Step};
 use crate::error::{Error, Result};
 use crate::graph::Node;
 use crate::machine::{Call, Machine};
-use crate::tensor::{Element, Tensor, broadcast};
+use crate::tensor::{Tensor, broadcast};
 
 /// What becomes of a product's sums.
 pub(super) struct Finish {
@@ -84,7 +84,7 @@ pub(super) fn multiply(
     let Finish { alpha, bias, activation } = finish;
     let call = Call::new("gemm").input("a", &left).input("b", &right).with("alpha", alpha);
     let call = call.with("constant_b", right.is_constant());
-    let element = if a.element.is_byte() { Element::I32 } else { Element::Bf16 };
+    let element = a.element.of_sums();
     let is_row = |it: &Tensor| {
         let is_wide = it.elements() == columns && it.shape.last() == Some(&columns);
         it.is_constant() && is_wide && it.rank() <= shape.len() && b.rank() > 1 && depth > 0

@@ -3,7 +3,7 @@
 mod sums;
 
 use self::sums::{Factor, Product};
-use super::elementwise::converting;
+use super::elementwise::in_memory_order;
 use super::window::check_axes;
 use super::{Claim, Scan, Step, require};
 use crate::error::{Error, Result};
@@ -14,7 +14,6 @@ use crate::tensor::{Element, Tensor};
 const WHAT: &str = "an int8 product";
 
 /// The names of a scale and of a zero point, which may be left out, for bytes of one type.
-#[derive(Clone)]
 struct Quantisation {
     scale: String,
     zero: Option<String>,
@@ -31,7 +30,7 @@ impl Quantisation {
     ) -> Result<Self, String> {
         let element = scan.element(bytes).filter(|it| it.is_byte()).ok_or("it is not of 8 bits")?;
         require(node.integer("block_size", 0) == 0, "it is quantised in blocks")?;
-        require(node.uses().all(|it| scan.element(it).is_some()), "an input has an unusual type")?;
+        scan.known_types(node)?;
         let scale = node.input(scale).unwrap_or_default().into();
         Ok(Self { scale, zero: node.input(zero).map(Into::into), element })
     }
@@ -62,14 +61,16 @@ impl Quantisation {
 struct Layer {
     product: Product,
     factors: [(String, Quantisation); 2],
-    /// Its name, and that of the scale that makes it real. With no scale it is in the sums' units.
-    bias: Option<(String, Option<Scale>)>,
+    bias: Option<Bias>,
     end: End,
 }
 
-enum Scale {
-    One,
-    Named(String),
+/// The name of a bias, by its units.
+enum Bias {
+    OfSums(String),
+    Real(String),
+    /// With the name of the scale that makes it real.
+    Quantised(String, String),
 }
 
 enum End {
@@ -109,7 +110,7 @@ pub(super) fn operator<'a>(scan: &Scan<'a>, node: &'a Node) -> Claim {
         End::Sums
     };
     let (factors, bias) =
-        ([(a, of_a.uniform(scan)?), b], node.input(8).map(|it| (it.into(), None)));
+        ([(a, of_a.uniform(scan)?), b], node.input(8).map(|it| Bias::OfSums(it.into())));
     let layer = Layer { product: Product::new(node), factors, bias, end };
     Ok(Step::new(WHAT, &nodes, move |machine| layer.run(machine)))
 }
@@ -155,9 +156,9 @@ pub(super) fn group<'a>(scan: &Scan<'a>, node: &'a Node) -> Option<Step> {
         bias = Some(match source(name).filter(is_centred) {
             Some(it) => {
                 nodes.push(it);
-                (it.inputs[0].clone(), Some(Scale::Named(it.inputs[1].clone())))
+                Bias::Quantised(it.inputs[0].clone(), it.inputs[1].clone())
             }
-            None => (name.into(), Some(Scale::One)),
+            None => Bias::Real(name.into()),
         });
     }
     let next = scan.follower(node, &["QuantizeLinear"]).filter(|it| it.inputs[0] == node.output());
@@ -200,7 +201,7 @@ fn rescale(
     let element = if out_zero.is_some() { Element::I8 } else { Element::Bf16 };
     let call =
         Call::new("rescale").with("x_zero", x_zero).with("out_zero", out_zero.unwrap_or(0.0));
-    converting(
+    in_memory_order(
         machine,
         call.with("out_type", element.on_array()),
         &[("x", x), ("scale", scale)],
@@ -221,23 +222,15 @@ impl Layer {
             let values = of_b.values()?.into_iter().map(|it| (of_a * it as f32 / by as f32).into());
             Ok::<_, Error>(Tensor::of(Element::Scale, &of_b.shape, values))
         };
+        let in_sums = |name: &str, scale: Tensor| {
+            let units = scale.zip(&worth(machine, 1.0)?, Element::F32, |own, sums| own / sums)?;
+            machine.get(name)?.zip(&units, Element::I32, |it, units| (it * units).round())
+        };
         let bias = match &self.bias {
             None => None,
-            Some((name, None)) => Some(machine.get(name)?),
-            Some((name, Some(scale))) => {
-                let scale = if let Scale::Named(it) = scale {
-                    machine.get(it)?
-                } else {
-                    Tensor::number(1.0)
-                };
-                let units =
-                    scale.zip(&worth(machine, 1.0)?, Element::F32, |own, sums| own / sums)?;
-                Some(
-                    machine
-                        .get(name)?
-                        .zip(&units, Element::I32, |it, units| (it * units).round())?,
-                )
-            }
+            Some(Bias::OfSums(name)) => Some(machine.get(name)?),
+            Some(Bias::Real(name)) => Some(in_sums(name, Tensor::number(1.0))?),
+            Some(Bias::Quantised(name, scale)) => Some(in_sums(name, machine.get(scale)?)?),
         };
         let sums = self.product.sums(machine, &factors, bias)?;
         let (scale, zero) = match &self.end {

@@ -120,8 +120,7 @@ pub(super) fn convolve(
         Call::new("convolution").input("x", &pictures).input("w", &filters).input("bias", &bias);
     let call =
         call.with_list("dilation", &window.dilation).with("groups", node.integer("group", 1));
-    let element = if x.element.is_byte() { Element::I32 } else { Element::Bf16 };
-    window.run(machine, call.with("activation", activation), x, w.shape[0], element)
+    window.run(machine, call.with("activation", activation), x, w.shape[0], x.element.of_sums())
 }
 
 pub(super) fn pooling(scan: &Scan, node: &Node) -> Claim {

@@ -30,6 +30,11 @@ impl Element {
         matches!(self, Self::I8 | Self::U8)
     }
 
+    /// That of the sums of its products.
+    pub fn of_sums(self) -> Self {
+        if self.is_byte() { Self::I32 } else { Self::Bf16 }
+    }
+
     pub fn bytes(self) -> usize {
         match self {
             Self::I8 | Self::U8 | Self::Bool => 1,

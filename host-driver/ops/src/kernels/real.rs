@@ -4,9 +4,12 @@
 
 use std::f32::consts::LOG2_E;
 
-use bennu_toolchain::kernel::{Accumulator, Int, Product, Shape, Vector, bf16};
+use bennu_toolchain::kernel::{Accumulator, Product, Shape, Vector, bf16};
 
 pub(crate) type Real = Accumulator<f32>;
+
+/// Of a [`Real`].
+pub(crate) const LANES: usize = 16;
 
 /// A sum with this is rounded to a whole number.
 const WHOLE: f32 = (3 << 22) as f32;
@@ -26,12 +29,6 @@ pub(crate) fn from_bits(bits: Vector<i32>) -> Real {
 /// The bits of `value` in every lane.
 pub(crate) fn splat_bits(value: f32) -> Vector<i32> {
     Vector::splat(value.to_bits().cast_signed())
-}
-
-/// A number below 2²³ in every lane.
-pub(crate) fn from_count(count: Int) -> Real {
-    const ONES: f32 = (1 << 23) as f32;
-    from_bits(Vector::splat(count | ONES.to_bits().cast_signed())) - Real::splat(ONES)
 }
 
 /// The nearest `f32` to each integer.

@@ -5,7 +5,7 @@ use bennu_toolchain::kernel::{self, Input, Kernel, Output, Vector, bf16};
 use super::gemm::ACTIVATION;
 use crate::contract::{Declared, Role};
 use crate::kernels::finish::Activation;
-use crate::kernels::real::{self, Real};
+use crate::kernels::real::{self, LANES, Real};
 use crate::plan::Plan;
 use crate::settings::{Given, invalid};
 use crate::{DataType, Error, Kind, Metacommand, Result, Stage, Tensor};
@@ -30,8 +30,6 @@ pub(super) const METACOMMAND: Metacommand = Metacommand {
     ],
     plan,
 };
-
-const LANES: usize = 16;
 
 #[derive(Clone, Copy)]
 enum Function {

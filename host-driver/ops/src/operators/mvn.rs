@@ -9,7 +9,7 @@ use bennu_toolchain::kernel::{self, Input, Int, Kernel, Output, Shape, Var, Vect
 use super::rows::{Core, Job, Row};
 use crate::contract::{Declared, Role};
 use crate::kernels;
-use crate::kernels::real::{self, Real};
+use crate::kernels::real::{self, LANES, Real};
 use crate::plan::{Move, Plan, Space, View};
 use crate::settings::{Given, invalid};
 use crate::{DataType, Kind, Metacommand, Result, Stage, Tensor};
@@ -33,7 +33,6 @@ pub(super) const METACOMMAND: Metacommand = Metacommand {
     plan,
 };
 
-const LANES: usize = 16;
 /// Where the running values are, in `f32`s.
 const SUM: usize = 0;
 const SQUARES: usize = LANES;

@@ -157,7 +157,7 @@ fn fold(data_type: DataType, is_max: bool) -> Kernel {
 fn divide(data_type: DataType) -> Kernel {
     if data_type == DataType::Bf16 {
         return Kernel::new("divide", |sums: Input<f32>, out: Output<bf16>, taps: [Int; 2]| {
-            let by = real::reciprocal(real::from_count(taps[0] * taps[1]));
+            let by = real::reciprocal(real::from_ints(Vector::splat(taps[0] * taps[1])));
             let (from, to) = (sums.pointer(), out.pointer());
             kernel::repeat(sums.vectors(), |_| {
                 to.put(real::product(Accumulator::from_bits(from.next()), by).to_bf16());

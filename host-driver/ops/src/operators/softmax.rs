@@ -6,7 +6,7 @@ use bennu_toolchain::kernel::{self, Input, Kernel, Output, Pointer, Var, Vector,
 
 use super::rows::{Core, Job, Row};
 use crate::contract::{Declared, Role};
-use crate::kernels::real::{self, Real};
+use crate::kernels::real::{self, LANES, Real};
 use crate::plan::Plan;
 use crate::settings::{Given, invalid};
 use crate::{DataType, Kind, Metacommand, Result, Stage};
@@ -22,7 +22,6 @@ pub(super) const METACOMMAND: Metacommand = Metacommand {
     plan,
 };
 
-const LANES: usize = 16;
 /// Where the sum is, in `f32`s. The greatest value comes before it, as a vector of bfloat16.
 const SUM: usize = LANES;
 

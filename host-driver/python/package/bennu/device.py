@@ -95,7 +95,11 @@ class Context:
         kernel: str | None = None,
         cycle_budget: int | None = None,
     ) -> None:
-        overlay = load(xclbin, _native.Overlay)
+        self._open(device, load(xclbin, _native.Overlay), kernel, cycle_budget)
+
+    def _open(
+        self, device: Device, overlay: _native.Overlay, kernel: str | None, cycle_budget: int | None
+    ) -> None:
         self._title = kernel or ", ".join(overlay.kernels())
         self._native = _native.Context(device._native, overlay, kernel, cycle_budget)
 

@@ -93,7 +93,7 @@ class AppRunner:
             fw_sequence = fw_sequence or xclbin.control_code
             handoff = handoff or xclbin.json.encode()
             xclbin = xclbin.xclbin
-        kernels = load(xclbin, _native.Overlay).kernels()
+        overlay = load(xclbin, _native.Overlay)
         if not isinstance(xclbin, bytes):
             fw_sequence = fw_sequence or Path(xclbin).with_suffix(".seq")
             if handoff is None and (beside := Path(xclbin).with_suffix(".json")).is_file():
@@ -101,9 +101,10 @@ class AppRunner:
         if fw_sequence is None:
             raise InputError("an xclbin that is given as bytes needs its fw_sequence too")
         self.code = ControlCode(fw_sequence, handoff)
-        if kernel is None and self.code._native.kernel() in kernels:
+        if kernel is None and self.code._native.kernel() in overlay.kernels():
             kernel = self.code._native.kernel()
-        self.context = Context(device or Device(), xclbin, kernel=kernel, cycle_budget=cycle_budget)
+        self.context = object.__new__(Context)
+        self.context._open(device or Device(), overlay, kernel, cycle_budget)
         self.statistics: Statistics | None = None
 
     @property
