@@ -15,7 +15,7 @@ pub(super) const METACOMMAND: Metacommand = Metacommand {
     name: "softmax",
     summary: "out = exp(x) / the sum of exp(x) along an axis, in bf16",
     parameters: &[
-        Declared::required("x", Role::Input, "any shape; minus infinity gives 0"),
+        Declared::required("x", Role::Input, "any shape; it may hold minus infinity"),
         Declared::required("out", Role::Output, "the shape of x"),
         Declared::setting("axis", Kind::Integer, "by default the last"),
     ],
